@@ -1,0 +1,7 @@
+configs:
+  cm:
+    url: https://argocd.example.com
+  params:
+    server.insecure: false
+  secret:
+    argocdServerAdminPassword: ""
