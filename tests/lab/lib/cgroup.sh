@@ -99,7 +99,8 @@ remove_cgroup() {
 empty_and_remove() {
   [[ -d $1 ]] || return 0
   {
-    find "$1" -name cgroup.procs -exec grep -hvx 0 {} + | xargs --no-run-if-empty kill -KILL
+    # A process of another PID namespace is listed as 0, which to kill means this process group.
+    find "$1" -name cgroup.procs -exec cat {} + | grep -vx 0 | xargs --no-run-if-empty kill -KILL
     find "$1" -depth -type d -delete
   } 2>/dev/null
 }
