@@ -1,0 +1,157 @@
+//! The one path that every change takes: observe, diff, record the intent, apply, record the result.
+
+use std::time::Duration;
+
+use crate::event::{Outcome, TaskKind};
+use crate::gate::Pass;
+use crate::plan::{Plan, Unseen};
+use crate::run::locked;
+use crate::state::{Entry, Origin, Phase};
+use crate::wait::Backoff;
+use crate::{Context as _, Cx, Diff, Gate, Identity, Label, Resource, Result};
+
+/// How long a resource is tried again after its first transient failure.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
+
+/// A resource that is now as declared or, in a plan, would be.
+#[derive(Debug)]
+pub struct Converged<S> {
+    /// Its state, as `apply` left it or as last observed. `None` only in a plan that could not observe it.
+    pub state: Option<S>,
+    /// Whether this call changed it, or would.
+    pub changed: bool,
+}
+
+impl Cx {
+    /// Brings a resource to its declared state. In a plan it only says what that would take.
+    pub async fn converge<R: Resource>(&self, resource: &R) -> Result<Converged<R::State>> {
+        let mut identity = resource.identity();
+        // The label is kept in the ledger, and a command's title may hold a secret.
+        identity.label.title = self.run.mask(&identity.label.title).to_string();
+        let task = self.begin(TaskKind::Resource, &identity.label);
+        let mut convergence = Convergence { cx: &task.cx, resource, identity, pass: None, applied: Diff::Same };
+        let result = match &self.run.plan {
+            Some(plan) => convergence.foresee(plan).await,
+            None => convergence.run().await.map(|state| (Some(state), Some(convergence.applied))),
+        };
+        let (state, diff) = result.map_err(|error| task.fail(error))?;
+        match &diff {
+            Some(Diff::Same) => task.finish(Outcome::Unchanged, &[]),
+            Some(Diff::Create) => task.finish(Outcome::Created, &[]),
+            Some(Diff::Update(changes)) => task.finish(Outcome::Updated, changes),
+            None => task.finish(Outcome::Unknown, &[]),
+        }
+        Ok(Converged { state, changed: diff != Some(Diff::Same) })
+    }
+
+    /// Does something that happens on every run. It is never owned, and never repeated: it may have taken effect.
+    /// A plan lists it and gives `None`.
+    pub async fn act<T>(&self, label: Label, action: impl AsyncFnOnce(&Cx) -> Result<T>) -> Result<Option<T>> {
+        let perform = async |cx: &Cx| {
+            if cx.run.plan.is_some() {
+                return Ok(None);
+            }
+            cx.run.about_to_change()?;
+            action(cx).await.map(Some).map_err(crate::Error::settled)
+        };
+        let result = self.task(TaskKind::Action, label, perform).await?;
+        locked(&self.run.tally).actions += 1;
+        Ok(result)
+    }
+}
+
+struct Convergence<'a, R> {
+    cx: &'a Cx,
+    resource: &'a R,
+    identity: Identity,
+    pass: Option<Pass>,
+    /// The first difference acted on. It stands even if the reply was lost and the next look finds all well.
+    applied: Diff,
+}
+
+impl<R: Resource> Convergence<'_, R> {
+    /// Observes and compares as far as a plan can. No diff means that it cannot tell.
+    async fn foresee(&self, plan: &Plan) -> Result<(Option<R::State>, Option<Diff>)> {
+        let key = &self.identity.key;
+        let entry = self.cx.run.stack()?.entry(key);
+        let recorded = entry.as_ref().map(Entry::record::<R::Record>).transpose()?;
+        let observe = async || self.resource.observe(self.cx, recorded.as_ref()).await;
+        let obstacle = match plan.obstacle(&self.identity) {
+            Some(obstacle) => obstacle,
+            None => match self.cx.retry(PATIENCE, observe).await {
+                Ok(state) => {
+                    let diff = self.resource.diff(&state)?;
+                    if diff == Diff::Create {
+                        plan.cannot_see(key, Unseen::Absent);
+                    } else if !self.resource.is_open(&state) {
+                        plan.cannot_see(key, Unseen::Closed);
+                    }
+                    return Ok((Some(state), Some(diff)));
+                }
+                // The far side may well refuse a token where it expects an address.
+                Err(_) if self.cx.uncertain => Unseen::Closed,
+                Err(error) => return Err(error),
+            },
+        };
+        plan.cannot_see(key, obstacle);
+        Ok((None, (obstacle == Unseen::Absent).then_some(Diff::Create)))
+    }
+
+    async fn run(&mut self) -> Result<R::State> {
+        let _alone = self.enter(Gate::single(&self.identity.key)).await?;
+        let mut backoff = Backoff::new(PATIENCE);
+        loop {
+            match self.attempt().await {
+                Ok(Some(state)) => return Ok(state),
+                Ok(None) => {}
+                Err(error) => backoff.pause(self.cx, error).await?,
+            }
+        }
+    }
+
+    /// Gives `None` when it has queued at a gate, as the world may have moved meanwhile.
+    async fn attempt(&mut self) -> Result<Option<R::State>> {
+        let stack = self.cx.run.stack()?;
+        let entry = stack.entry(&self.identity.key);
+        let recorded = entry.as_ref().map(Entry::record::<R::Record>).transpose()?;
+        let state = self.resource.observe(self.cx, recorded.as_ref()).await?;
+        let diff = self.resource.diff(&state)?;
+
+        let owned = diff == Diff::Create || self.resource.made_by_stack(&state);
+        let origin = if owned { Origin::Made } else { entry.map_or(Origin::Found, |entry| entry.origin) };
+        if diff == Diff::Same {
+            stack.put(self.entry(&state, origin, Phase::Settled)?)?;
+            return Ok(Some(state));
+        }
+
+        let gate = self.resource.gate(&state);
+        if gate.as_ref() != self.pass.as_ref().map(|pass| &pass.gate) {
+            self.pass = None;
+            if let Some(gate) = gate {
+                self.pass = Some(self.enter(gate).await?);
+                return Ok(None);
+            }
+        }
+
+        self.cx.run.about_to_change()?;
+        stack.put(self.entry(&state, origin, Phase::Intended)?)?;
+        if self.applied == Diff::Same {
+            self.applied = diff;
+        }
+        let state = self.resource.apply(self.cx, state).await?;
+        stack.put(self.entry(&state, origin, Phase::Settled)?)?;
+        if let Some(pass) = self.pass.take() {
+            pass.succeeded();
+        }
+        Ok(Some(state))
+    }
+
+    async fn enter(&self, gate: Gate) -> Result<Pass> {
+        self.cx.run.gates.enter(gate, |gate| self.cx.progress(format!("waiting its turn for {}", gate.name))).await
+    }
+
+    fn entry(&self, state: &R::State, origin: Origin, phase: Phase) -> Result<Entry> {
+        let record = serde_json::to_value(self.resource.record(state)).context("cannot record the resource")?;
+        Ok(Entry { identity: self.identity.clone(), origin, phase, record })
+    }
+}

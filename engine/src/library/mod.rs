@@ -1,0 +1,86 @@
+//! One declaration for each host function. The Rhai binding and the check before a run both come from it.
+
+mod argument;
+mod binding;
+mod function;
+mod handler;
+mod object;
+mod reference;
+mod remover;
+
+use std::any::TypeId;
+use std::collections::HashMap;
+
+pub(crate) use argument::{Any, Closure, parse};
+pub use argument::{Bytes, Data, Handle};
+pub(crate) use binding::Call;
+pub use function::Function;
+use handler::{AsyncHandler, SyncHandler};
+use object::ObjectType;
+pub use object::{Fields, Object, Returned};
+use remover::Remover;
+
+use crate::state::Entry;
+use crate::{Error, Record, Result};
+
+/// Everything that playbooks can call, and every kind of resource that can be removed.
+pub struct Library {
+    functions: Vec<Function>,
+    objects: HashMap<TypeId, ObjectType>,
+    removers: HashMap<&'static str, Box<dyn Remover>>,
+}
+
+impl Default for Library {
+    /// The engine's own functions, such as `param` and `parallel`.
+    fn default() -> Self {
+        let mut library = Self { functions: Vec::new(), objects: HashMap::new(), removers: HashMap::new() };
+        crate::builtins::declare(&mut library);
+        library
+    }
+}
+
+impl Library {
+    /// Declares a host function, as `"name(a, b?)"`, `"module::name(a)"` or, for a method, `"Type.name(a)"`.
+    ///
+    /// The handler is an `async fn(Cx, A, B, ...) -> Result<R>`. A method's first argument is a [`Handle`] of its
+    /// type. Arguments are deserialised, so options are structs that refuse unknown fields, and the doc comments
+    /// of those fields are their documentation. A parameter marked `?` is an `Option`.
+    pub fn function<Args>(&mut self, signature: &'static str, handler: impl AsyncHandler<Args>) -> &mut Function {
+        self.add(Function::new(signature, handler.schemas(), handler.into_body()))
+    }
+
+    /// Declares a function that needs the script's thread, to call closures or see raw values.
+    pub(crate) fn builtin<Args>(&mut self, signature: &'static str, handler: impl SyncHandler<Args>) -> &mut Function {
+        self.add(Function::new(signature, handler.schemas(), handler.into_body()))
+    }
+
+    /// Declares a type that host functions return, and gives its fields.
+    pub fn object<T: Object>(&mut self, doc: &'static str) -> Fields<'_, T> {
+        Fields::new(self.objects.entry(TypeId::of::<T>()).or_insert_with(|| ObjectType::new::<T>(doc)))
+    }
+
+    /// Declares a kind of resource, so that it can be removed from the ledger alone.
+    pub fn resource<R: Record>(&mut self) {
+        self.removers.insert(R::KIND, remover::of::<R>());
+    }
+
+    /// Every function, in the order declared.
+    pub fn functions(&self) -> &[Function] {
+        &self.functions
+    }
+
+    /// The reference manual, in Markdown.
+    pub fn reference(&self) -> String {
+        reference::markdown(self)
+    }
+
+    pub(crate) fn remover(&self, entry: &Entry) -> Result<&dyn Remover> {
+        let kind = entry.identity.key.kind();
+        let unknown = || Error::new(format!("the ledger holds a `{kind}`, which this hl does not know"));
+        self.removers.get(kind).map(AsRef::as_ref).ok_or_else(|| unknown().hint("use the hl that made it"))
+    }
+
+    fn add(&mut self, function: Function) -> &mut Function {
+        self.functions.push_mut(function)
+    }
+}

@@ -1,0 +1,97 @@
+//! Text that is stored with the names of its secrets in place of their values.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+
+/// Text that is safe to keep in the ledger. See [`Cx::conceal`](crate::Cx::conceal).
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Concealed(Vec<Part>);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
+enum Part {
+    Text(String),
+    Secret { secret: String },
+}
+
+impl Concealed {
+    pub(crate) fn new(text: &str, secrets: &BTreeMap<String, String>) -> Self {
+        let mut parts = Vec::new();
+        let mut rest = text;
+        while let Some((start, _, name, length)) = (secrets.iter().filter(|(_, value)| !value.is_empty()))
+            .filter_map(|(name, value)| Some((rest.find(value)?, std::cmp::Reverse(value.len()), name, value.len())))
+            .min()
+        {
+            parts.extend([Part::Text(rest[..start].to_owned()), Part::Secret { secret: name.clone() }]);
+            rest = &rest[start + length..];
+        }
+        parts.push(Part::Text(rest.to_owned()));
+        parts.retain(|part| *part != Part::Text(String::new()));
+        Self(parts)
+    }
+
+    pub(crate) fn reveal(&self, mut secret: impl FnMut(&str) -> Result<String>) -> Result<String> {
+        (self.0.iter())
+            .map(|part| match part {
+                Part::Text(text) => Ok(text.clone()),
+                Part::Secret { secret: name } => secret(name),
+            })
+            .collect()
+    }
+}
+
+/// A JSON value whose strings are concealed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ConcealedValue {
+    Text(Concealed),
+    List(Vec<ConcealedValue>),
+    Map(BTreeMap<String, ConcealedValue>),
+    Plain(serde_json::Value),
+}
+
+impl ConcealedValue {
+    pub fn new(value: &serde_json::Value, secrets: &BTreeMap<String, String>) -> Self {
+        use serde_json::Value;
+        match value {
+            Value::String(text) => Self::Text(Concealed::new(text, secrets)),
+            Value::Array(items) => Self::List(items.iter().map(|item| Self::new(item, secrets)).collect()),
+            Value::Object(map) => {
+                Self::Map(map.iter().map(|(key, item)| (key.clone(), Self::new(item, secrets))).collect())
+            }
+            other => Self::Plain(other.clone()),
+        }
+    }
+
+    pub fn reveal(&self, secret: &impl Fn(&str) -> Result<String>) -> Result<serde_json::Value> {
+        match self {
+            Self::Text(text) => text.reveal(secret).map(Into::into),
+            Self::List(items) => items.iter().map(|item| item.reveal(secret)).collect(),
+            Self::Map(map) => map.iter().map(|(key, item)| Ok((key.clone(), item.reveal(secret)?))).collect(),
+            Self::Plain(value) => Ok(value.clone()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn holds_no_secret_and_gives_the_text_back(a in "[A-C]{1,4}", b in "[A-C]{1,4}", text in "[A-D]{0,30}") {
+            let secrets = BTreeMap::from([("a".to_owned(), a.clone()), ("b".to_owned(), b.clone())]);
+            let stored = serde_json::to_string(&Concealed::new(&text, &secrets)).unwrap();
+            prop_assert!(!stored.contains(&a) && !stored.contains(&b));
+            let loaded: Concealed = serde_json::from_str(&stored).unwrap();
+            prop_assert_eq!(loaded.reveal(|name| Ok(secrets[name].clone())).unwrap(), text);
+        }
+    }
+}

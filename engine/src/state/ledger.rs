@@ -1,0 +1,279 @@
+//! The ledger: a journal of JSON lines that records what a stack made and how to reach it again.
+//!
+//! The first line is the format. Each later line changes one thing, and counts only once its line break is written,
+//! so a torn last write is simply dropped. The file is rewritten when most of its lines are outdated.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::io::Write as _;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::concealed::ConcealedValue;
+use super::private;
+use crate::{Context as _, Error, Identity, Key, Record, Result};
+
+const FORMAT: u32 = 1;
+
+/// Whether the stack may remove a thing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Origin {
+    Made,
+    Found,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Phase {
+    /// A change was about to be made, and may or may not have been.
+    Intended,
+    Settled,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    #[serde(flatten)]
+    pub identity: Identity,
+    pub origin: Origin,
+    pub phase: Phase,
+    pub record: Value,
+}
+
+impl Entry {
+    pub fn record<R: Record>(&self) -> Result<R> {
+        R::deserialize(&self.record).context(format!("cannot read the ledger's entry for {}", self.identity.key))
+    }
+}
+
+/// The playbook that a stack belongs to.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Owner {
+    pub path: String,
+    pub digest: String,
+}
+
+impl Owner {
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.path == other.path || self.digest == other.digest
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Line {
+    Owner(Owner),
+    Variables(Map<String, Value>),
+    Outputs(BTreeMap<String, ConcealedValue>),
+    Put(Entry),
+    Forget(Key),
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Contents {
+    pub owner: Option<Owner>,
+    pub variables: Map<String, Value>,
+    pub outputs: BTreeMap<String, ConcealedValue>,
+    /// With the rank of their first appearance.
+    entries: HashMap<Key, (usize, Entry)>,
+    lines: usize,
+    torn: bool,
+}
+
+impl Contents {
+    pub fn read(path: &Path) -> Result<Option<Self>> {
+        private::read_if_present(path)?.map(|content| Self::parse(path, &content)).transpose()
+    }
+
+    fn parse(path: &Path, content: &[u8]) -> Result<Self> {
+        private::check_format(path, content, FORMAT)?;
+        let mut contents = Self { torn: !content.ends_with(b"\n"), ..Self::default() };
+        let mut lines = content.split_inclusive(|byte| *byte == b'\n').zip(1..).skip(1).peekable();
+        while let Some((line, number)) = lines.next() {
+            // After a power cut, a file system may show zeros where it never got to write.
+            if lines.peek().is_none() && (contents.torn || line.contains(&0)) {
+                contents.torn = true;
+                break;
+            }
+            let line =
+                serde_json::from_slice(line).map_err(|_| private::damaged(path, format!("see line {number}")))?;
+            contents.apply(line);
+        }
+        Ok(contents)
+    }
+
+    pub fn entry(&self, key: &Key) -> Option<&Entry> {
+        self.entries.get(key).map(|(_, entry)| entry)
+    }
+
+    /// Oldest first.
+    pub fn entries(&self) -> Vec<Entry> {
+        let mut ranked: Vec<_> = self.entries.values().collect();
+        ranked.sort_by_key(|(rank, _)| *rank);
+        ranked.into_iter().map(|(_, entry)| entry.clone()).collect()
+    }
+
+    fn holds(&self, line: &Line) -> bool {
+        match line {
+            Line::Owner(owner) => self.owner.as_ref() == Some(owner),
+            Line::Variables(variables) => self.variables == *variables,
+            Line::Outputs(outputs) => self.outputs == *outputs,
+            Line::Put(entry) => self.entry(&entry.identity.key) == Some(entry),
+            Line::Forget(key) => self.entry(key).is_none(),
+        }
+    }
+
+    fn apply(&mut self, line: Line) {
+        self.lines += 1;
+        match line {
+            Line::Owner(owner) => self.owner = Some(owner),
+            Line::Variables(variables) => self.variables = variables,
+            Line::Outputs(outputs) => self.outputs = outputs,
+            Line::Put(entry) => {
+                let rank = self.entries.get(&entry.identity.key).map_or(self.lines, |(rank, _)| *rank);
+                self.entries.insert(entry.identity.key.clone(), (rank, entry));
+            }
+            Line::Forget(key) => drop(self.entries.remove(&key)),
+        }
+    }
+
+    fn compact(&self) -> Result<Vec<u8>> {
+        let lines = (self.owner.clone().map(Line::Owner).into_iter())
+            .chain([Line::Variables(self.variables.clone()), Line::Outputs(self.outputs.clone())])
+            .chain(self.entries().into_iter().map(Line::Put));
+        let mut content = format!("{{\"format\":{FORMAT}}}\n").into_bytes();
+        for line in lines {
+            content.extend(encode(&line)?);
+        }
+        Ok(content)
+    }
+}
+
+fn encode(line: &Line) -> Result<Vec<u8>> {
+    let mut bytes = serde_json::to_vec(line).context("cannot encode a ledger entry")?;
+    bytes.push(b'\n');
+    Ok(bytes)
+}
+
+/// A ledger that is open for writing, by the holder of the stack's lock.
+pub(crate) struct Ledger {
+    path: PathBuf,
+    file: File,
+    pub contents: Contents,
+    /// Set once a write fails, since a line after half a line would damage the file.
+    broken: Option<Error>,
+}
+
+impl Ledger {
+    /// `found` is what [`Contents::read`] gave for `path`.
+    pub fn open(path: PathBuf, found: Option<Contents>) -> Result<Self> {
+        let contents = match found {
+            Some(contents) if !contents.torn && contents.lines <= 2 * contents.entries.len() + 16 => contents,
+            outdated => {
+                let content = outdated.unwrap_or_default().compact()?;
+                private::replace(&path, &content)?;
+                Contents::parse(&path, &content)?
+            }
+        };
+        let file = private::options().append(true).open(&path).context(format!("cannot open {}", path.display()))?;
+        Ok(Self { path, file, contents, broken: None })
+    }
+
+    /// Writes nothing if nothing would change. All is flushed to disk but a settled entry, which the next run
+    /// would observe again.
+    pub fn write(&mut self, line: Line) -> Result<()> {
+        if let Some(error) = &self.broken {
+            return Err(error.clone());
+        }
+        if self.contents.holds(&line) {
+            return Ok(());
+        }
+        let durable = !matches!(&line, Line::Put(entry) if entry.phase == Phase::Settled);
+        let written = self.file.write_all(&encode(&line)?);
+        let flushed = written.and_then(|()| if durable { self.file.sync_data() } else { Ok(()) });
+        flushed
+            .context(format!("cannot write {}", self.path.display()))
+            .inspect_err(|error| self.broken = Some(error.clone()))?;
+        self.contents.apply(line);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::Label;
+
+    fn put(name: u8, record: impl Into<Value>) -> Line {
+        let identity = Identity::new(Key::new("thing", name), Label::new(name));
+        Line::Put(Entry { identity, origin: Origin::Made, phase: Phase::Settled, record: record.into() })
+    }
+
+    fn open(path: &Path) -> Result<Ledger> {
+        Ledger::open(path.to_owned(), Contents::read(path)?)
+    }
+
+    fn lines() -> impl Strategy<Value = Vec<Line>> {
+        let forget = (0..4u8).prop_map(|name| Line::Forget(Key::new("thing", name)));
+        prop::collection::vec(
+            prop_oneof![(0..4u8, "(?s).{0,8}").prop_map(|(name, text)| put(name, text)), forget],
+            0..30,
+        )
+    }
+
+    #[test]
+    fn a_damaged_or_newer_file_is_refused_and_left_alone() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("ledger.jsonl");
+        for (content, complaint) in [
+            ("{\"format\":2}\n", "has format 2"),
+            ("{\"format\":1}\nnonsense\n{\"forget\":[]}\n", "see line 2"),
+            ("", "does not begin with its format"),
+        ] {
+            fs::write(&path, content).unwrap();
+            assert!(open(&path).err().unwrap().to_string().contains(complaint), "{content}");
+            assert_eq!(fs::read_to_string(&path).unwrap(), content);
+        }
+    }
+
+    #[test]
+    fn it_grows_with_resources_and_not_with_runs() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("ledger.jsonl");
+        for run in 0..100 {
+            open(&path).unwrap().write(put(0, run)).unwrap();
+        }
+        assert!(fs::read_to_string(&path).unwrap().lines().count() <= 20);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 48, ..crate::seeded() })]
+
+        #[test]
+        fn cut_anywhere_it_holds_the_whole_lines_and_takes_more(lines in lines(), cut in any::<prop::sample::Index>()) {
+            let dir = tempfile::tempdir().unwrap();
+            let path = dir.path().join("ledger.jsonl");
+            let size = || fs::metadata(&path).unwrap().len() as usize;
+            let mut ledger = open(&path).unwrap();
+            let mut history = vec![(size(), Vec::new())];
+            for line in lines {
+                ledger.write(line).unwrap();
+                history.push((size(), ledger.contents.entries()));
+            }
+            let length = history[0].0 + cut.index(size() - history[0].0 + 1);
+            ledger.file.set_len(length as u64).unwrap();
+
+            let mut expected = history.into_iter().rfind(|(size, _)| *size <= length).unwrap().1;
+            let Line::Put(last) = put(9, "after the cut") else { unreachable!() };
+            open(&path).unwrap().write(Line::Put(last.clone())).unwrap();
+            expected.push(last);
+            prop_assert_eq!(open(&path).unwrap().contents.entries(), expected);
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! Reads a variable file.
+
+use std::path::Path;
+
+use serde_json::{Map, Value};
+
+use crate::script::read_text;
+use crate::{Bundle, Error, Result, yaml};
+
+pub(super) fn read(path: &Path, bundle: &Bundle) -> Result<Map<String, Value>> {
+    let bundled = || ["", "playbooks", "playbooks/vars"].iter().find_map(|dir| bundle.get(&Path::new(dir).join(path)));
+    let text = match bundled().filter(|_| !path.exists()) {
+        Some(text) => text.to_owned(),
+        None => read_text(path)?,
+    };
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let parsed = match extension.as_str() {
+        "toml" => toml::from_str(&text).map_err(|error| {
+            let line = error.span().and_then(|span| text.get(..span.start)).map_or(0, |it| it.matches('\n').count());
+            Error::usage(format!("invalid TOML at line {}: {}", line + 1, error.message()))
+        }),
+        "json" => serde_json::from_str(&text).map_err(|error| Error::usage(format!("invalid JSON: {error}"))),
+        "yaml" | "yml" => yaml::parse(&text),
+        _ => Err(Error::usage("a variable file's name must end in .toml, .yaml, .yml or .json")),
+    };
+    match parsed.map_err(|error| error.context(path.display()))? {
+        Value::Object(values) => Ok(values),
+        Value::Null => Ok(Map::new()),
+        _ => Err(Error::usage(format!("{}: expected names with their values", path.display()))),
+    }
+}

@@ -1,0 +1,251 @@
+//! A parameter's declaration, and fitting a given value to it.
+
+use regex::Regex;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::error::Location;
+use crate::{Data, Error, Result, Size, Span, library, yaml};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Type {
+    String,
+    #[serde(alias = "integer")]
+    Int,
+    #[serde(alias = "number")]
+    Float,
+    #[serde(alias = "boolean")]
+    Bool,
+    #[serde(alias = "array")]
+    List,
+    Map,
+    Size,
+    Duration,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct ParameterOptions {
+    /// The type, where the fallback does not show it. A size or a duration is checked, and stays text.
+    #[serde(rename = "type")]
+    kind: Option<Type>,
+    /// With a fallback of `()`, gives `()` when there is no value instead of requiring one.
+    optional: bool,
+    /// The stack keeps the last value, given or default, until another is given.
+    remember: bool,
+    /// The only values allowed.
+    choices: Vec<Data>,
+    /// The least number, size or duration allowed.
+    min: Option<Data>,
+    /// The greatest number, size or duration allowed.
+    max: Option<Data>,
+    /// A regular expression that the whole text, or each item of a list, must match.
+    pattern: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Parameter {
+    pub name: String,
+    pub location: Option<Location>,
+    fallback: Value,
+    help: String,
+    options: ParameterOptions,
+}
+
+impl Parameter {
+    pub fn new(name: String, fallback: Value, help: String, options: ParameterOptions) -> Self {
+        Self { name, location: None, fallback, help, options }
+    }
+
+    /// From the literal arguments of a call of `param`, which must agree with each other.
+    pub fn from_arguments(mut arguments: Vec<Value>, location: Option<Location>) -> Result<Self> {
+        arguments.resize(4, Value::Null);
+        let (name, fallback, help, options): (String, Value, String, Option<_>) = library::parse(&arguments.into())?;
+        let parameter = Self { location, ..Self::new(name, fallback, help, options.unwrap_or_default()) };
+        parameter.pattern()?;
+        for bound in [&parameter.options.min, &parameter.options.max].into_iter().flatten() {
+            parameter.magnitude(&bound.0).map_err(|why| Error::usage(format!("wrong `min` or `max`: {why}")))?;
+        }
+        if !parameter.fallback.is_null() {
+            parameter.fallback()?;
+        }
+        Ok(parameter)
+    }
+
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        self.fallback == other.fallback && self.options == other.options
+    }
+
+    pub fn remembers(&self) -> bool {
+        self.options.remember
+    }
+
+    pub fn fallback(&self) -> Result<Value> {
+        match &self.fallback {
+            Value::Null if self.options.optional => Ok(Value::Null),
+            Value::Null => Err(Error::usage(format!("`{}` needs a value ({})", self.name, self.help))
+                .hint(format!("give it with --var {}=VALUE", self.name))),
+            fallback => self.accept(fallback.clone(), "its fallback"),
+        }
+    }
+
+    /// Gives `value` the parameter's type and holds it to the limits. `origin` says where it came from.
+    pub fn accept(&self, value: Value, origin: &str) -> Result<Value> {
+        let pattern = self.pattern()?;
+        let fitted =
+            self.convert(&value).and_then(|value| self.within_limits(&value, pattern.as_ref()).map(|()| value));
+        fitted.map_err(|why| {
+            let shown = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            Error::usage(format!("`{}` cannot be `{shown}` ({origin}): {why}", self.name))
+        })
+    }
+
+    fn kind(&self) -> Type {
+        self.options.kind.unwrap_or(match &self.fallback {
+            Value::Null | Value::String(_) => Type::String,
+            Value::Bool(_) => Type::Bool,
+            Value::Number(number) if number.is_f64() => Type::Float,
+            Value::Number(_) => Type::Int,
+            Value::Array(_) => Type::List,
+            Value::Object(_) => Type::Map,
+        })
+    }
+
+    fn convert(&self, value: &Value) -> Result<Value, String> {
+        let text = value.as_str().map(str::trim);
+        let (converted, expected) = match (self.kind(), value) {
+            (Type::String, Value::String(_)) => (Some(value.clone()), ""),
+            (Type::String, Value::Number(number)) if number.is_i64() => (Some(number.to_string().into()), ""),
+            // The file's parser has lost the spelling: 1.30 or 1.3, no or false.
+            (Type::String, _) => (None, "text; put it in quotes"),
+            (Type::Int, _) => (value.as_i64().or_else(|| text?.parse().ok()).map(Value::from), "a whole number"),
+            (Type::Float, _) => {
+                let number = value.as_f64().or_else(|| text?.parse().ok());
+                (number.filter(|number| number.is_finite()).map(Value::from), "a number")
+            }
+            (Type::Bool, _) => (value.as_bool().or_else(|| boolean(text?)).map(Value::from), "true or false"),
+            (Type::Size | Type::Duration, _) => return self.magnitude(value).map(|_| value.clone()),
+            (Type::List, _) => (self.list(value), "a list, such as a,b or [a, b]"),
+            (Type::Map, _) => {
+                let map = text.map_or_else(|| Some(value.clone()), |text| yaml::parse(text).ok());
+                (map.filter(Value::is_object), "a map, such as {a: 1, b: 2}")
+            }
+        };
+        converted.ok_or_else(|| format!("expected {expected}"))
+    }
+
+    /// Items take the type of the fallback's first item. Without one, those of `a,b` are text.
+    fn list(&self, value: &Value) -> Option<Value> {
+        let items: Vec<Value> = match value.as_str().map(str::trim) {
+            Some(text) if text.starts_with('[') => yaml::parse(text).ok()?.as_array()?.clone(),
+            Some(text) => text.split(',').map(str::trim).filter(|item| !item.is_empty()).map(Value::from).collect(),
+            None => value.as_array()?.clone(),
+        };
+        let Some(model) = self.fallback.get(0) else { return Some(items.into()) };
+        let model = Self::new(String::new(), model.clone(), String::new(), ParameterOptions::default());
+        items.iter().map(|item| model.convert(item).ok()).collect()
+    }
+
+    fn magnitude(&self, value: &Value) -> Result<f64, String> {
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        match self.kind() {
+            Type::Size => text.parse::<Size>().map(|size| size.0 as f64),
+            Type::Duration => text.parse::<Span>().map(|span| span.0.as_secs_f64()),
+            Type::Int | Type::Float => value.as_f64().ok_or_else(|| "expected a number".to_owned()),
+            _ => Err("only a number, a size or a duration can have one".to_owned()),
+        }
+    }
+
+    fn pattern(&self) -> Result<Option<Regex>> {
+        let compile = |pattern: &String| Regex::new(&format!("^(?:{pattern})$"));
+        self.options
+            .pattern
+            .as_ref()
+            .map(compile)
+            .transpose()
+            .map_err(|why| Error::usage(format!("wrong `pattern`: {why}")))
+    }
+
+    fn within_limits(&self, value: &Value, pattern: Option<&Regex>) -> Result<(), String> {
+        let ParameterOptions { choices, min, max, .. } = &self.options;
+        let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        for item in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
+            if !choices.is_empty() && !choices.iter().any(|choice| choice.0 == *item) {
+                let choices: Vec<String> = choices.iter().map(|choice| plain(&choice.0)).collect();
+                return Err(format!("it must be one of {}", choices.join(", ")));
+            }
+            if pattern.is_some_and(|pattern| !pattern.is_match(&plain(item))) {
+                return Err(format!(
+                    "it must match {} ({})",
+                    self.options.pattern.as_deref().unwrap_or_default(),
+                    self.help
+                ));
+            }
+        }
+        match (min, max) {
+            (Some(Data(min)), _) if self.magnitude(value)? < self.magnitude(min)? => {
+                Err(format!("it must be at least {}", plain(min)))
+            }
+            (_, Some(Data(max))) if self.magnitude(value)? > self.magnitude(max)? => {
+                Err(format!("it must be at most {}", plain(max)))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn boolean(text: &str) -> Option<bool> {
+    match text.to_ascii_lowercase().as_str() {
+        "true" | "yes" | "on" | "1" => Some(true),
+        "false" | "no" | "off" | "0" => Some(false),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn accept(fallback: Value, options: Value, given: Value) -> Result<Value, String> {
+        let parameter = Parameter::from_arguments(vec![json!("x"), fallback, json!("help"), options], None).unwrap();
+        parameter
+            .accept(given, "given")
+            .map_err(|error| error.to_string().rsplit("given): ").next().unwrap().to_owned())
+    }
+
+    #[test]
+    fn a_value_takes_its_parameters_type() {
+        for (fallback, given, expected) in [
+            (json!(1), json!(" 3"), json!(3)),
+            (json!(false), json!("Yes"), json!(true)),
+            (json!("a"), json!("1.30"), json!("1.30")),
+            (json!("a"), json!(7), json!("7")),
+            (json!(0.5), json!(2), json!(2.0)),
+            (json!([]), json!("a, b"), json!(["a", "b"])),
+            (json!([80]), json!("1,2"), json!([1, 2])),
+            (json!(["a"]), json!(""), json!([])),
+            (json!([]), json!("[\"a,b\", c]"), json!(["a,b", "c"])),
+            (json!({}), json!("{a: 1}"), json!({ "a": 1 })),
+        ] {
+            assert_eq!(accept(fallback, Value::Null, given), Ok(expected));
+        }
+    }
+
+    #[test]
+    fn a_wrong_value_is_refused_with_the_reason() {
+        for (fallback, options, given, reason) in [
+            (json!(1), json!({}), json!("two"), "expected a whole number"),
+            (json!("a"), json!({}), json!(1.3), "expected text; put it in quotes"),
+            (json!(1), json!({ "choices": [1, 3] }), json!("2"), "it must be one of 1, 3"),
+            (json!(1), json!({ "max": 9 }), json!("10"), "it must be at most 9"),
+            (json!("2G"), json!({ "type": "size", "min": "2G" }), json!("512M"), "it must be at least 2G"),
+            (json!([]), json!({ "pattern": "a|b" }), json!("a,ab"), "it must match a|b (help)"),
+        ] {
+            assert_eq!(accept(fallback, options, given), Err(reason.to_owned()));
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! Downloads over HTTP, verified against the system's certificate store.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use hl_engine::{Context as _, Cx, Error, Result};
+use sha2::{Digest as _, Sha256};
+
+const PATIENCE: Duration = Duration::from_secs(20);
+const SILENCE: Duration = Duration::from_secs(30);
+const LARGEST: usize = 256 << 20;
+
+/// Fetches something small enough to hold in memory.
+pub async fn get(cx: &Cx, url: &str) -> Result<Vec<u8>> {
+    cx.progress(format!("downloading {url}"));
+    let fetched = cx.retry(PATIENCE, async || get_once(url).await).await;
+    fetched.map_err(|error| error.context(format!("cannot download {url}")))
+}
+
+/// Fetches a file that never changes under its URL, such as a release's, once for all runs.
+/// It is kept only if `accept` takes it, so that a proxy's error page is not there for good.
+pub async fn get_pinned<T>(cx: &Cx, url: &str, accept: impl Fn(&[u8]) -> Result<T>) -> Result<T> {
+    let path = cx.cache_dir().join("downloads").join(hex::encode(Sha256::digest(url)));
+    if let Some(value) = tokio::fs::read(&path).await.ok().and_then(|content| accept(&content).ok()) {
+        return Ok(value);
+    }
+    let content = get(cx, url).await?;
+    let value = accept(&content).map_err(|error| error.context(url))?;
+    keep(path, &content)?;
+    Ok(value)
+}
+
+fn keep(path: PathBuf, content: &[u8]) -> Result<()> {
+    let write = || -> std::io::Result<()> {
+        let dir = path.parent().unwrap_or(&path);
+        std::fs::create_dir_all(dir)?;
+        let mut file = tempfile::NamedTempFile::new_in(dir)?;
+        std::io::Write::write_all(&mut file, content)?;
+        file.as_file().sync_all()?;
+        file.persist(&path)?;
+        Ok(())
+    };
+    write().context(format!("cannot write {}", path.display()))
+}
+
+async fn get_once(url: &str) -> Result<Vec<u8>> {
+    let client = reqwest::Client::builder().user_agent(concat!("hl/", env!("CARGO_PKG_VERSION")));
+    let client = client.connect_timeout(SILENCE).read_timeout(SILENCE).build().map_err(classify)?;
+    let mut response = client.get(url).send().await.and_then(reqwest::Response::error_for_status).map_err(classify)?;
+    let mut content = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(classify)? {
+        content.extend(chunk);
+        if content.len() > LARGEST {
+            return Err(Error::new(format!("it is larger than {} MiB", LARGEST >> 20)));
+        }
+    }
+    Ok(content)
+}
+
+fn classify(error: reqwest::Error) -> Error {
+    let may_pass = error.status().map_or(!error.is_builder(), |status| status.is_server_error() || status == 429);
+    let error = Error::from_cause(&error.without_url());
+    if may_pass { Error::transient(error) } else { error }
+}

@@ -1,0 +1,23 @@
+//! `hl`'s host functions, a module for each system.
+//!
+//! A module keeps its client (the wire, no Rhai), its resources (one a file) and its bindings apart.
+
+mod http;
+mod program;
+
+use hl_engine::Library;
+
+/// Everything that a playbook can call.
+pub fn library() -> Library {
+    // Fails only if a provider is installed already.
+    #[expect(deprecated, reason = "the provider that replaces ring takes minutes to build, and needs more C tools")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    Library::default()
+}
+
+/// Property tests give the same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

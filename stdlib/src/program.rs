@@ -1,0 +1,107 @@
+//! Runs other people's programs on this machine, each call under a deadline.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use hl_engine::{Context as _, Cx, Error, Result, Span};
+use tokio::io::{AsyncRead, AsyncReadExt as _, AsyncWriteExt as _};
+use tokio::process::Command;
+
+/// Where installers put programs that cron's short `PATH` leaves out.
+const USUAL_PLACES: [&str; 5] =
+    ["/usr/local/bin", "/usr/bin", "/snap/bin", "/opt/homebrew/bin", "/home/linuxbrew/.linuxbrew/bin"];
+
+/// Looks on `PATH`, then in the usual places.
+pub fn find(name: &str) -> Option<PathBuf> {
+    let file = format!("{name}{}", std::env::consts::EXE_SUFFIX);
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let dirs = std::env::split_paths(&path).chain(USUAL_PLACES.map(PathBuf::from));
+    dirs.map(|dir| dir.join(&file)).find(|candidate| candidate.is_file())
+}
+
+/// A program that has ended.
+#[derive(Debug)]
+pub struct Ended {
+    /// Without the program's folder.
+    pub command: String,
+    /// `None` if a signal ended it.
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ended {
+    pub fn succeeded(&self) -> bool {
+        self.code == Some(0)
+    }
+
+    /// An error that shows the command and its stderr.
+    pub fn error(&self, message: impl std::fmt::Display) -> Error {
+        Error::new(message).detail("command", &self.command).detail("stderr", &self.stderr)
+    }
+}
+
+/// Runs `command` to its end, whatever its exit code. Secrets go in `stdin`, never in its arguments.
+pub async fn run(cx: &Cx, mut command: Command, stdin: &[u8], timeout: Duration) -> Result<Ended> {
+    let program = Path::new(command.as_std().get_program()).file_stem().unwrap_or_default().to_owned();
+    let words = std::iter::once(program.as_os_str()).chain(command.as_std().get_args());
+    let shown = words.map(OsStr::to_string_lossy).collect::<Vec<_>>().join(" ");
+    cx.log(format!("$ {shown}"));
+
+    let mut child = Child::spawn(&mut command)?;
+    let (input, output, errors) = (child.0.stdin.take(), child.0.stdout.take(), child.0.stderr.take());
+    let feed = async {
+        if let Some(mut input) = input {
+            // A program may end without reading; its exit code tells whether that matters.
+            let _ = input.write_all(stdin).await;
+        }
+    };
+    let finish = async { tokio::join!(feed, drain(output), drain(errors), child.0.wait()) };
+    let Ok(((), stdout, stderr, status)) = tokio::time::timeout(timeout, finish).await else {
+        let message = format!("{} gave no answer in {}", program.display(), Span(timeout));
+        return Err(Error::new(message).detail("command", shown));
+    };
+    let code = status.context(format!("cannot wait for {}", program.display()))?.code();
+    Ok(Ended { command: shown, code, stdout, stderr })
+}
+
+async fn drain(stream: Option<impl AsyncRead + Unpin>) -> String {
+    let mut bytes = Vec::new();
+    if let Some(mut stream) = stream {
+        // What was read before an error is still worth showing.
+        let _ = stream.read_to_end(&mut bytes).await;
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// A process with all three streams piped. If it is dropped while it runs, it is asked to end.
+pub struct Child(pub tokio::process::Child);
+
+impl Child {
+    pub fn spawn(command: &mut Command) -> Result<Self> {
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        // Its own group, so that Ctrl-C reaches `hl` alone and so that what it started ends with it.
+        #[cfg(unix)]
+        command.process_group(0);
+        let program = command.as_std().get_program().display().to_string();
+        command.spawn().map(Self).context(format!("cannot start {program}"))
+    }
+}
+
+impl Drop for Child {
+    #[cfg(unix)]
+    fn drop(&mut self) {
+        use rustix::process::{Pid, Signal, kill_process_group};
+        // There is no id once it has been waited for, so this never hits a reused one.
+        if let Some(pid) = self.0.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
+            let _ = kill_process_group(pid, Signal::TERM);
+        }
+    }
+
+    #[cfg(not(unix))]
+    fn drop(&mut self) {
+        let _ = self.0.start_kill();
+    }
+}
