@@ -186,6 +186,13 @@ pub struct Summary {
     pub outputs: Map<String, Value>,
 }
 
+impl Summary {
+    /// The end of a command that has no outputs.
+    pub fn new(status: Status, tally: Tally, started: std::time::Instant) -> Self {
+        Self { status, tally, seconds: crate::run::seconds_since(started), outputs: Map::new() }
+    }
+}
+
 /// The verdict on a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]

@@ -15,6 +15,7 @@ mod library;
 mod mask;
 mod plan;
 mod removal;
+mod report;
 mod resource;
 mod run;
 mod runner;

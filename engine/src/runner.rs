@@ -7,13 +7,10 @@ use std::time::Instant;
 use serde_json::Map;
 use tokio::runtime::Handle;
 
-use crate::event::{Detail, Event, Frame, Report, Sink, Status, Summary, Tally};
+use crate::event::{Event, Sink, Status, Summary, Tally};
 use crate::run::{Run, locked, seconds_since};
 use crate::script::{self, Sources};
 use crate::{Bundle, Cx, Doomed, Error, ErrorKind, Library, Result, StackName, Store, Variables, removal};
-
-/// How many lines of a command's output an error shows.
-const DETAIL_LINES: usize = 20;
 
 /// What the command line and the environment decide.
 pub struct Settings {
@@ -103,7 +100,7 @@ impl Runner {
             Err(error) if error.kind() == ErrorKind::Stopped => (Status::Interrupted, Vec::new()),
             Err(error) => (Status::Failed, error.flatten()),
         };
-        errors.iter().for_each(|error| run.emit(&Event::Error(report(run, error))));
+        errors.iter().for_each(|error| run.emit(&Event::Error(run.report(error))));
         let tally = Tally { failed: errors.len(), ..*locked(&run.tally) };
         let outputs = locked(&run.outputs).clone();
         let outputs = outputs.into_iter().map(|(name, value)| (name, locked(&run.masker).mask_value(&value))).collect();
@@ -123,24 +120,4 @@ fn save(run: &Run, complete: bool) -> Result<()> {
     }
     let secrets = locked(&run.secrets).clone();
     run.stack()?.save_outputs(&outputs, &secrets, complete)
-}
-
-fn report(run: &Run, error: &Error) -> Report {
-    let fault = &error.0;
-    Report {
-        message: run.mask(&fault.message),
-        target: fault.target.as_deref().map(|target| run.mask(target)),
-        trace: (fault.trace.iter())
-            .map(|at| Frame {
-                file: at.source.clone(),
-                line: at.line,
-                column: at.column,
-                text: run.mask(&run.sources.line(at)),
-            })
-            .collect(),
-        details: (fault.details.iter())
-            .map(|(label, text)| Detail { label: run.mask(label), text: run.mask(text).tail(DETAIL_LINES) })
-            .collect(),
-        hint: fault.hint.as_deref().map(|hint| run.mask(hint)),
-    }
 }

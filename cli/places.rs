@@ -1,0 +1,32 @@
+//! Where state, downloads and the bundled files are.
+
+use std::path::PathBuf;
+
+use etcetera::BaseStrategy;
+use hl_engine::{Bundle, Context as _, Error, Result, Store};
+
+const BUNDLED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/bundle.rs"));
+
+pub fn bundle() -> Bundle {
+    BUNDLED.iter().map(|(path, text)| (PathBuf::from(path), *text)).collect()
+}
+
+pub fn store() -> Result<Store> {
+    folder("HL_STATE_DIR", || platform().map(|it| it.state_dir().unwrap_or_else(|| it.data_dir()))).map(Store::new)
+}
+
+pub fn cache_dir() -> Result<PathBuf> {
+    folder("HL_CACHE_DIR", || platform().map(|it| it.cache_dir()))
+}
+
+fn platform() -> Option<impl BaseStrategy> {
+    etcetera::choose_base_strategy().ok()
+}
+
+fn folder(variable: &str, usual: impl FnOnce() -> Option<PathBuf>) -> Result<PathBuf> {
+    match std::env::var_os(variable).filter(|path| !path.is_empty()) {
+        Some(path) => std::path::absolute(path).context(format!("cannot resolve {variable}")),
+        None => (usual().map(|base| base.join("hl")))
+            .ok_or_else(|| Error::usage("cannot find the home folder").hint(format!("set HOME or {variable}"))),
+    }
+}
