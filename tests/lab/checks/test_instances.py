@@ -1,10 +1,9 @@
 """Listings, the life cycle and the faults, on real machines."""
 
 import subprocess
-from pathlib import Path
 
 import yaml
-from support import HDR, STATE, LabTest
+from support import HDR, STATE, LabTest, shell
 
 HOST_KEY = "cat /etc/ssh/ssh_host_ed25519_key.pub"
 STATES = (
@@ -90,15 +89,16 @@ class Instances(LabTest):
 
     def test_launch_outlives_its_client(self) -> None:
         self.ok("lab-fault set slow-prepare 2")
-        self.addCleanup(self.ok, "multipass delete --purge a")
+        self.addCleanup(shell, "multipass delete --purge a")
         with subprocess.Popen(["multipass", "launch", "-n", "a"], stdout=subprocess.PIPE) as client:
-            self.eventually(Path(STATE, "multipass/instances/a.json").exists)
+            self.eventually((STATE / "multipass/instances/a.json").exists)
             client.kill()
         self.assertEqual(self.listed("a"), {})
         self.fails("multipass launch -n a", 2, 'launch failed: instance "a" is being prepared')
         self.becomes_running("a")
 
     def test_timeouts_leave_the_instance_and_its_address_is_reused(self) -> None:
+        self.addCleanup(shell, "multipass delete --purge a")
         host_keys = set()
         for switch, flags, code, message in [
             ("ssh-timeout", "", 2, f"launch failed: {HDR}a: timed out waiting for response"),

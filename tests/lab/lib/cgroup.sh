@@ -16,6 +16,11 @@ cgroup_name() { echo "hl-lab-$(fingerprint "$HL_LAB_DIR")"; }
 # cgroup_directory HIERARCHY
 cgroup_directory() { awk -v name="$1" '$1 == name { print $2 }' "$CGROUPS"; }
 
+lab_cgroup_exists() {
+  local directory
+  while read -r _ directory; do [[ -d $directory ]] || return; done <"$CGROUPS"
+}
+
 create_lab_cgroup() {
   if cgroup_is_v2; then create_lab_cgroup_v2; else create_lab_cgroup_v1; fi
 }

@@ -17,7 +17,7 @@ create_lab() {
   touch "$STATE/up"
 }
 
-lab_is_up() { [[ -e $STATE/up ]] && network_is_up; }
+lab_is_up() { [[ -e $STATE/up ]] && network_is_up && lab_cgroup_exists; }
 
 remove_lab() {
   rm -f "$STATE/up"

@@ -21,6 +21,7 @@ def execute(options: Namespace) -> None:
     if target.state not in instance.REACHABLE:
         with redirect_stdout(io.StringIO()):
             power.start_one(target)
+        (target,) = instance.select([options.name])  # It may have a new address.
     if options.working_directory:
         words = ["env", f"--chdir={options.working_directory}", *words]
     terminal = ["-t"] if sys.stdin and sys.stdin.isatty() and sys.stdout.isatty() else []

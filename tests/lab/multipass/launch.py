@@ -101,7 +101,7 @@ def launch(options: Namespace) -> None:
     def work(reply: daemon.Reply) -> None:
         new = prepare(request, release)
         power.time_out_if_asked(new.name, reply, LAUNCH_LATE)
-        power.boot(new, options.timeout)
+        power.boot(new, options.timeout, reply)
         if faults.fires("init-timeout", new.name):
             raise several(INIT_LATE)
         machine, seconds = new.machine, options.timeout or power.DAEMON_TIMEOUT

@@ -20,22 +20,24 @@ def named(options: Namespace) -> list[str]:
     return options.names or [PRIMARY]
 
 
-def boot(target: Instance, timeout: int | None) -> None:
+def boot(target: Instance, timeout: int | None, reply: Reply) -> None:
     """Takes an instance from Starting or Restarting to Running, which is when SSH answers."""
-    target.machine.power_on(network.interface_lines(target))
-    target.machine.freeze(False)
-    time.sleep(int(faults.take("slow-boot", target.name) or 0))
     machine = target.machine
-    in_time = wait_for(
-        lambda: not machine.is_on() or ssh.answers(target), timeout or DAEMON_TIMEOUT
-    )
+    machine.power_on(network.interface_lines(target))
+    machine.freeze(False)
+    earliest = time.monotonic() + int(faults.take("slow-boot", target.name) or 0)
+
+    def settled() -> bool:
+        return not machine.is_on() or (time.monotonic() >= earliest and ssh.answers(target))
+
+    if not (answered := wait_for(settled, timeout or DAEMON_TIMEOUT)):
+        reply.send(ssh_timeout(target.name))
+        answered = wait_for(settled, DAEMON_TIMEOUT)  # The instance boots on regardless.
     current = instance.listed().get(target.name)
-    if current and current.recorded_state == target.recorded_state:
-        target.update(recorded_state="Running" if in_time else "Unknown")
+    if current and current.recorded_state == target.recorded_state:  # Else it was stopped.
+        target.update(recorded_state="Running" if answered else "Unknown")
     if not machine.is_on():
         raise several(f"{target.name}: instance stopped while starting")
-    if not in_time:
-        raise ssh_timeout(target.name)
 
 
 def ssh_timeout(name: str) -> DaemonError:
@@ -71,7 +73,7 @@ def start_one(target: Instance, timeout: int | None = None) -> None:
         renumber_if_asked(target)
         target.enter("Starting")
         time_out_if_asked(target.name, reply, START_LATE)
-        boot(target, timeout)
+        boot(target, timeout, reply)
 
     daemon.call(f"Starting {target.name}", work, timeout, START_LATE)
 
@@ -129,12 +131,12 @@ def restart(options: Namespace) -> None:
     targets = instance.select(named(options))
     check_running(targets)
 
-    def work(_: Reply) -> None:
+    def work(reply: Reply) -> None:
         for target in targets:
             target.enter("Restarting")
             target.machine.shut_down()
             renumber_if_asked(target)
-            boot(target, options.timeout)
+            boot(target, options.timeout, reply)
 
     late = "Timed out waiting for instance to restart."
     daemon.call(f"Restarting {', '.join(named(options))}", work, options.timeout, late)
