@@ -20,6 +20,7 @@ mod resource;
 mod run;
 mod runner;
 mod script;
+mod stack_files;
 mod state;
 mod template;
 mod units;

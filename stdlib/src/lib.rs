@@ -2,8 +2,10 @@
 //!
 //! A module keeps its client (the wire, no Rhai), its resources (one a file) and its bindings apart.
 
+mod host;
 mod http;
 mod program;
+mod ssh;
 
 use hl_engine::Library;
 
@@ -12,7 +14,10 @@ pub fn library() -> Library {
     // Fails only if a provider is installed already.
     #[expect(deprecated, reason = "the provider that replaces ring takes minutes to build, and needs more C tools")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    Library::default()
+    let mut library = Library::default();
+    host::declare(&mut library);
+    ssh::declare(&mut library);
+    library
 }
 
 /// Property tests give the same cases on every run.

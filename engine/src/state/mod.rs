@@ -3,7 +3,7 @@
 mod concealed;
 mod ledger;
 mod name;
-mod private;
+pub(crate) mod private;
 mod secrets;
 mod stack;
 mod store;

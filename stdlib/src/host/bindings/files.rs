@@ -1,0 +1,121 @@
+//! `file`, `dir` and `block`.
+
+use std::path::PathBuf;
+
+use hl_engine::{Bytes, Cx, Error, Handle, Library, Result};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Applied;
+use crate::host::block::BlockRecord;
+use crate::host::dir::{Dir, DirRecord};
+use crate::host::file::FileRecord;
+use crate::host::{Attributes, Block, Content, File, Host, Mode};
+
+pub fn declare(library: &mut Library) {
+    library.resource::<FileRecord>();
+    library.resource::<DirRecord>();
+    library.resource::<BlockRecord>();
+    library
+        .function("Host.file(path, options?)", file)
+        .doc(
+            "A file, replaced in one step and only if it differs. Missing parents are made, a link is followed, and \
+             what is not declared stays as it is.",
+        )
+        .example(r#"localhost().file("app.conf", #{ content: "port = 80\n", mode: "0640" });"#);
+    library
+        .function("Host.dir(path, options?)", dir)
+        .doc("A directory, with its parents.")
+        .example(r#"localhost().dir("data/cache", #{ mode: "0750" });"#);
+    library
+        .function("Host.block(path, name, text, options?)", block)
+        .doc("Lines between two marker comments in a file, the rest of which is left alone. A new block goes at the end.")
+        .example(r#"localhost().block("hosts", "storage", "192.0.2.7 nas");"#);
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct FileOptions {
+    /// What it holds. With neither this nor `source`, a missing file is made empty.
+    content: Option<Bytes>,
+    /// A file on this machine to copy.
+    source: Option<PathBuf>,
+    /// For a new file, the default is "0644".
+    mode: Option<Mode>,
+    /// A user's name or number.
+    owner: Option<String>,
+    /// A group's name or number.
+    group: Option<String>,
+    /// A command that must accept the new content before it is installed. `%s` stands for a file that holds it.
+    validate: Option<String>,
+    /// Leaves it when the stack is destroyed.
+    keep: bool,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct DirOptions {
+    /// For a new directory, the default is "0755".
+    mode: Option<Mode>,
+    /// A user's name or number.
+    owner: Option<String>,
+    /// A group's name or number.
+    group: Option<String>,
+    /// Leaves it when the stack is destroyed.
+    keep: bool,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct BlockOptions {
+    /// What starts a comment in this file. Default "#".
+    comment: Option<String>,
+    /// A command that must accept the edited file before it is installed. `%s` stands for a copy of it.
+    validate: Option<String>,
+    /// Leaves it when the stack is destroyed.
+    keep: bool,
+}
+
+fn validator(command: Option<String>) -> Result<Option<String>> {
+    match command {
+        Some(command) if !command.contains("%s") => {
+            Err(Error::usage("`validate` needs `%s` where the file's path goes"))
+        }
+        command => Ok(command),
+    }
+}
+
+async fn file(cx: Cx, Handle(host): Handle<Host>, path: String, options: Option<FileOptions>) -> Result<Applied> {
+    let FileOptions { content, source, mode, owner, group, validate, keep } = options.unwrap_or_default();
+    let content = match (content, source) {
+        (Some(_), Some(_)) => return Err(Error::usage("give `content` or `source`, not both")),
+        (Some(content), None) => Some(Content::new(content.0)),
+        (None, source) => source.map(|source| Content::of_file(cx.path(source))).transpose()?,
+    };
+    let attributes = Attributes { mode, owner, group };
+    let file = File { path: host.path(&cx, &path)?, host, content, attributes, validate: validator(validate)?, keep };
+    let changed = cx.converge(&file).await?.changed;
+    Ok(Applied::new(&file.host, Some(file.path), changed))
+}
+
+async fn dir(cx: Cx, Handle(host): Handle<Host>, path: String, options: Option<DirOptions>) -> Result<Applied> {
+    let DirOptions { mode, owner, group, keep } = options.unwrap_or_default();
+    let dir = Dir { path: host.path(&cx, &path)?, host, attributes: Attributes { mode, owner, group }, keep };
+    let changed = cx.converge(&dir).await?.changed;
+    Ok(Applied::new(&dir.host, Some(dir.path), changed))
+}
+
+async fn block(
+    cx: Cx,
+    Handle(host): Handle<Host>,
+    path: String,
+    name: String,
+    text: String,
+    options: Option<BlockOptions>,
+) -> Result<Applied> {
+    let BlockOptions { comment, validate, keep } = options.unwrap_or_default();
+    let path = host.path(&cx, &path)?;
+    let mut block = Block::new(&host, path.clone(), name, text, comment.as_deref().unwrap_or("#"))?;
+    (block.validate, block.keep) = (validator(validate)?, keep);
+    Ok(Applied::new(&host, Some(path), cx.converge(&block).await?.changed))
+}

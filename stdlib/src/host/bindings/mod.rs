@@ -1,0 +1,87 @@
+//! Hosts as playbooks see them.
+
+mod commands;
+mod files;
+mod system;
+
+pub(super) use commands::DEFAULT_TIMEOUT;
+use hl_engine::{Cx, Key, Library, Object, Result};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Host, Reach, Route, Watch};
+
+pub fn declare(library: &mut Library) {
+    library
+        .object::<Host>("A machine with a POSIX shell.")
+        .field("name", "What messages call it. For a VM, its name.", |host| host.name.clone())
+        .field("address", "Where other machines find it.", |host| host.address.clone());
+    library
+        .object::<Applied>("What came of declaring something on a host.")
+        .field("changed", "Whether this run changed it.", |applied| applied.changed)
+        .field("path", "The path, for a file, directory or block.", |applied| applied.path.clone())
+        .field("host", "The host's name.", |applied| applied.host.clone());
+    library
+        .function("localhost(options?)", localhost)
+        .doc("This machine. Commands and relative paths start in the playbook's folder.")
+        .example(r#"localhost().file("notes.txt", #{ content: "hello\n" });"#);
+    commands::declare(library);
+    files::declare(library);
+    system::declare(library);
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct LocalOptions {
+    /// Does everything through `sudo`, which must need no password.
+    sudo: bool,
+}
+
+async fn localhost(cx: Cx, options: Option<LocalOptions>) -> Result<Host> {
+    let reach = Reach { route: Route::Local(cx.path(".")), sudo: options.unwrap_or_default().sudo };
+    Ok(Host::new("localhost".to_owned(), "127.0.0.1".to_owned(), Key::new("host", "localhost"), reach))
+}
+
+#[derive(Clone)]
+struct Applied {
+    changed: bool,
+    path: Option<String>,
+    host: String,
+}
+
+impl Applied {
+    fn new(host: &Host, path: Option<String>, changed: bool) -> Self {
+        Self { changed, path, host: host.name.clone() }
+    }
+}
+
+impl Object for Applied {
+    const NAME: &'static str = "Applied";
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a path, the result of a resource, or an array of them")]
+#[schemars(title = "paths or results")]
+enum Watched {
+    Path(String),
+    // Before the struct, which serde would also read from an array.
+    Several(#[schemars(with = "Vec<String>")] Vec<Watched>),
+    /// Any object with these fields.
+    Outcome {
+        changed: bool,
+        path: Option<String>,
+        host: Option<String>,
+    },
+}
+
+impl Watched {
+    fn on(self, cx: &Cx, watcher: &Host) -> Result<Watch> {
+        Ok(match self {
+            Self::Path(path) => Watch::file(&watcher.path(cx, &path)?, false),
+            Self::Several(items) => items.into_iter().map(|item| item.on(cx, watcher)).collect::<Result<_>>()?,
+            Self::Outcome { changed, path, host } => {
+                Watch { paths: path.filter(|_| host.as_ref() == Some(&watcher.name)).into_iter().collect(), changed }
+            }
+        })
+    }
+}

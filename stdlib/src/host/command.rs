@@ -1,0 +1,116 @@
+//! A command with a guard that tells whether it has to run.
+
+use hl_engine::{Concealed, Cx, Diff, Error, Identity, Record, Removal, Resource, Result};
+use serde::{Deserialize, Serialize};
+
+use super::{Host, Job, Output, Reach, Watch, digest, quote};
+
+/// It runs only if every guard that it has says so.
+pub struct GuardedCommand {
+    pub host: Host,
+    /// Its key and title. Without one, the command's text serves.
+    pub name: Option<String>,
+    pub job: Job,
+    pub creates: Option<String>,
+    /// Shell text.
+    pub unless: Option<String>,
+    pub watch: Option<Watch>,
+    pub undo: Option<Concealed>,
+}
+
+#[derive(Default)]
+pub struct CommandState {
+    /// `creates` exists, or `unless` succeeds.
+    done: bool,
+    stamp: String,
+    ran_with: Option<String>,
+    /// Only once it has run.
+    pub output: Option<Output>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct CommandRecord {
+    reach: Reach,
+    ran_with: Option<String>,
+    undo: Option<Concealed>,
+}
+
+impl GuardedCommand {
+    /// Runs `job` unless the shell text `unless` succeeds.
+    pub fn unless(host: &Host, name: &str, unless: impl Into<String>, job: Job) -> Self {
+        let (name, unless) = (Some(name.to_owned()), Some(unless.into()));
+        Self { host: host.clone(), name, job, creates: None, unless, watch: None, undo: None }
+    }
+
+    /// A digest, since the text may hold secrets.
+    fn id(&self) -> String {
+        let paths = self.watch.as_ref().map(|watch| &watch.paths);
+        digest(format!("{:?}", (&self.job.script, &self.creates, &self.unless, paths)))[..16].to_owned()
+    }
+
+    fn guard(&self) -> Job {
+        let creates = self.creates.iter().map(|path| format!("[ -e {0} ] || [ -L {0} ]", quote::word(path)));
+        let unless = self.unless.iter().map(|test| format!("({}) >/dev/null 2>&1", quote::one_line(test)));
+        let tests: Vec<String> = creates.chain(unless).chain(["false".to_owned()]).collect();
+        let paths = self.watch.iter().filter(|watch| !watch.paths.is_empty());
+        let stamp: String = paths.map(|watch| format!("hl_stamp {}", quote::words(&watch.paths))).collect();
+        let script = format!("if {}; then echo done; else echo due; fi\n{stamp}", tests.join(" || "));
+        Job::shell(script).shown_as(self.unless.clone().unwrap_or_default()).timeout(self.job.timeout)
+    }
+}
+
+impl Resource for GuardedCommand {
+    type State = CommandState;
+    type Record = CommandRecord;
+
+    fn identity(&self) -> Identity {
+        let title = self.name.clone().unwrap_or_else(|| format!("run {}", self.job.shown));
+        let identity = self.host.identity::<CommandRecord>(self.name.clone().unwrap_or_else(|| self.id()), title);
+        if self.undo.is_some() { identity } else { identity.stays("it has no `undo`") }
+    }
+
+    async fn observe(&self, cx: &Cx, recorded: Option<&CommandRecord>) -> Result<CommandState> {
+        let output =
+            self.host.reach.probe_when_idle(cx, &self.id(), self.guard()).await?.or_fail("cannot test the guard")?;
+        let text = output.text();
+        let (verdict, stamp) = text.split_once('\n').unwrap_or_default();
+        let ran_with = recorded.and_then(|record| record.ran_with.clone());
+        Ok(CommandState { done: verdict == "done", stamp: Watch::stamp(stamp), ran_with, output: None })
+    }
+
+    fn diff(&self, state: &CommandState) -> Result<Diff> {
+        let calls_for_it = |watch: &Watch| watch.changed || state.ran_with.as_ref() != Some(&state.stamp);
+        Ok(if !state.done && self.watch.as_ref().is_none_or(calls_for_it) { Diff::Create } else { Diff::Same })
+    }
+
+    async fn apply(&self, cx: &Cx, state: CommandState) -> Result<CommandState> {
+        let output = self.host.reach.run(cx, &self.job.clone().exclusive(&self.id())).await;
+        // With only `watch`, nothing on the host could tell whether a lost command took effect.
+        let observable = self.creates.is_some() || self.unless.is_some();
+        let output = output.map_err(|error: Error| if observable { error } else { error.settled() })?;
+        let output = Some(output.or_fail("the command failed")?);
+        // It may itself have written what it watches.
+        let stamp = if state.stamp.is_empty() { state.stamp } else { self.observe(cx, None).await?.stamp };
+        Ok(CommandState { done: true, ran_with: Some(stamp.clone()), stamp, output })
+    }
+
+    fn record(&self, state: &CommandState) -> CommandRecord {
+        CommandRecord { reach: self.host.reach.clone(), ran_with: state.ran_with.clone(), undo: self.undo.clone() }
+    }
+}
+
+impl Record for CommandRecord {
+    const KIND: &'static str = "host.command";
+
+    async fn may_remove(&self, cx: &Cx) -> Result<()> {
+        self.undo.iter().try_for_each(|undo| cx.reveal(undo).map(drop))
+    }
+
+    async fn remove(&self, cx: &Cx) -> Result<Removal> {
+        if let Some(undo) = &self.undo {
+            let job = Job::shell(cx.reveal(undo)?).timeout(super::bindings::DEFAULT_TIMEOUT.0).logged();
+            self.reach.run(cx, &job).await.map_err(Error::settled)?.or_fail("the `undo` command failed")?;
+        }
+        Ok(Removal::Gone)
+    }
+}

@@ -1,0 +1,213 @@
+//! A file with a given content and attributes.
+
+use std::io::Read as _;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use hl_engine::{Change, Context as _, Cx, Diff, Error, ErrorKind, Identity, Record, Removal, Resource, Result};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
+
+use super::path::{Found, Kind, Place};
+use super::{Attributes, Host, Job, Reach, digest};
+
+/// The largest text that a change is shown for.
+const LARGEST_DIFF: usize = 256 << 10;
+const UPLOAD: Duration = Duration::from_secs(6 * 3600);
+/// Exit codes of `install.sh`.
+const INVALID: i32 = 65;
+const RACED: i32 = 76;
+
+pub struct Content {
+    digest: String,
+    source: Source,
+}
+
+enum Source {
+    Bytes(Vec<u8>),
+    /// Streamed, so that its size does not matter.
+    File(PathBuf),
+}
+
+impl Content {
+    pub fn new(bytes: impl Into<Vec<u8>>) -> Self {
+        let bytes = bytes.into();
+        Self { digest: digest(&bytes), source: Source::Bytes(bytes) }
+    }
+
+    pub fn of_file(path: PathBuf) -> Result<Self> {
+        let hash = || -> std::io::Result<String> {
+            let (mut file, mut hasher, mut buffer) = (std::fs::File::open(&path)?, Sha256::new(), vec![0; 256 << 10]);
+            while let count @ 1.. = file.read(&mut buffer)? {
+                hasher.update(&buffer[..count]);
+            }
+            Ok(hex::encode(hasher.finalize()))
+        };
+        let digest = hash().context(format!("cannot read {}", path.display()));
+        Ok(Self { digest: digest.map_err(|error| error.with_kind(ErrorKind::Usage))?, source: Source::File(path) })
+    }
+
+    /// Replaces what was `found` in one step. If `validate` fails, or the file changed meanwhile, it stays as it is.
+    pub(super) async fn install(
+        &self,
+        cx: &Cx,
+        reach: &Reach,
+        found: &Found,
+        attributes: &Attributes,
+        validate: Option<&str>,
+    ) -> Result<()> {
+        let Place { path, .. } = &found.place;
+        let temporary = found.place.temporary();
+        let check = validate.unwrap_or_default().replace("%s", "\"$temporary\"");
+        let [mode, owner, group] = attributes.over(found.status.as_ref()).arguments();
+        let arguments = [path, &temporary, &self.digest, &found.digest, &mode, &owner, &group, &check];
+        let job =
+            Job::script(include_str!("scripts/install.sh"), arguments).exclusive(&digest(path)[..16]).timeout(UPLOAD);
+        let job = match &self.source {
+            Source::Bytes(bytes) => job.stdin(bytes.as_slice()),
+            Source::File(source) => job.stdin_from(source.clone()),
+        };
+        let output = reach.run(cx, &job).await?;
+        match output.code {
+            INVALID => {
+                let error = Error::new(format!("the new content of {path} is not valid, so it was not installed"));
+                Err(output.explain(error.detail("command", validate.unwrap_or_default())))
+            }
+            RACED => Err(Error::transient(format!("something else is writing {path}"))),
+            _ => output.or_fail(format!("cannot write {path}")).map(drop),
+        }
+    }
+}
+
+pub struct File {
+    pub host: Host,
+    pub path: String,
+    /// `None` declares only that it exists.
+    pub content: Option<Content>,
+    pub attributes: Attributes,
+    pub validate: Option<String>,
+    pub keep: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct FileRecord {
+    reach: Reach,
+    #[serde(flatten)]
+    place: Place,
+}
+
+impl File {
+    pub fn new(host: &Host, path: impl Into<String>, content: impl Into<Vec<u8>>) -> Self {
+        let content = Some(Content::new(content));
+        Self {
+            host: host.clone(),
+            path: path.into(),
+            content,
+            attributes: Attributes::default(),
+            validate: None,
+            keep: false,
+        }
+    }
+
+    fn content_change(&self, found: &Found) -> Option<Change> {
+        let content = self.content.as_ref().filter(|content| content.digest != found.digest)?;
+        // What other users may not read could hold secrets that hl knows nothing of, and so cannot mask.
+        let public = [found.status.as_ref().map(|status| status.mode), self.attributes.mode];
+        let public = public.into_iter().flatten().all(|mode| mode.0 & 0o004 != 0);
+        let text = |bytes| str::from_utf8(bytes).ok().filter(|text| public && text.len() <= LARGEST_DIFF);
+        Some(match (found.content.as_deref().and_then(text), &content.source) {
+            (Some(old), Source::Bytes(new)) if let Some(new) = text(new) => Change::text("content", old, new),
+            _ => Change::named("content"),
+        })
+    }
+}
+
+impl Resource for File {
+    type State = Found;
+    type Record = FileRecord;
+
+    fn identity(&self) -> Identity {
+        self.host.identity::<FileRecord>(&self.path, format!("file {}", self.path)).keep(self.keep)
+    }
+
+    async fn observe(&self, cx: &Cx, recorded: Option<&FileRecord>) -> Result<Found> {
+        let (expected, limit) = self.content.as_ref().map_or(("", 0), |content| (&content.digest, LARGEST_DIFF));
+        let found = Found::at(cx, &self.host.reach, &self.path, expected, limit).await?;
+        Ok(found.recalling(recorded.map(|record| &record.place)))
+    }
+
+    fn diff(&self, found: &Found) -> Result<Diff> {
+        found.require(Kind::Regular)?;
+        let Some(status) = &found.status else { return Ok(Diff::Create) };
+        Ok(Diff::of([self.content_change(found)].into_iter().chain(self.attributes.changes(status))))
+    }
+
+    async fn apply(&self, cx: &Cx, found: Found) -> Result<Found> {
+        let reach = &self.host.reach;
+        if found.kind == Kind::Absent || self.content_change(&found).is_some() {
+            let empty = Content::new("");
+            self.content
+                .as_ref()
+                .unwrap_or(&empty)
+                .install(cx, reach, &found, &self.attributes, self.validate.as_deref())
+                .await?;
+        } else {
+            let arguments = [found.place.path.clone()].into_iter().chain(self.attributes.arguments());
+            let output = reach.run(cx, &Job::script(r#"hl_set_attributes "$@""#, arguments)).await?;
+            output.or_fail(format!("cannot change the attributes of {}", self.path))?;
+        }
+        Ok(found)
+    }
+
+    fn record(&self, found: &Found) -> FileRecord {
+        FileRecord { reach: self.host.reach.clone(), place: found.place.clone() }
+    }
+}
+
+impl Record for FileRecord {
+    const KIND: &'static str = "host.file";
+
+    async fn remove(&self, cx: &Cx) -> Result<Removal> {
+        self.place.remove(cx, &self.reach, Kind::Regular).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::host::Mode;
+
+    fn found(kind: &str, status: &str, content: &str) -> Found {
+        Found::parse(format!("{kind}\0{status}\0{}\0id\0/f\0\0yes\0{content}", digest(content)).as_bytes()).unwrap()
+    }
+
+    #[test]
+    fn only_what_is_declared_is_compared() {
+        let public = "3 644 0 50 root staff";
+        let owned_by = |owner: &str| Attributes { owner: Some(owner.to_owned()), ..Attributes::default() };
+        let private = Attributes { mode: Some(Mode(0o600)), ..Attributes::default() };
+        for (attributes, found, expected) in [
+            (Attributes::default(), found("absent", "", ""), Diff::Create),
+            (Attributes::default(), found("regular", public, "new"), Diff::Same),
+            (owned_by("0"), found("regular", public, "new"), Diff::Same),
+            (owned_by("www"), found("regular", public, "new"), Diff::Update(vec![Change::new("owner", "root", "www")])),
+            (
+                owned_by("root"),
+                found("regular", public, "old"),
+                Diff::Update(vec![Change::text("content", "old", "new")]),
+            ),
+            (private, found("regular", "3 600 0 0 root root", "old"), Diff::Update(vec![Change::named("content")])),
+        ] {
+            assert_eq!(
+                File { attributes, ..File::new(&Host::example("a"), "/f", "new") }.diff(&found).unwrap(),
+                expected
+            );
+        }
+    }
+
+    #[test]
+    fn a_directory_is_not_replaced() {
+        let refusal = File::new(&Host::example("a"), "/f", "").diff(&found("directory", "0 755 0 0 root root", ""));
+        assert_eq!(refusal.unwrap_err().to_string(), "/f is a directory");
+    }
+}

@@ -1,0 +1,125 @@
+//! A script to run on a host, and what came of it.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use hl_engine::{Error, Result};
+
+use super::quote;
+
+/// Functions that every one of `hl`'s own scripts may call.
+pub(super) const PRELUDE: &str = include_str!("scripts/prelude.sh");
+
+#[derive(Clone)]
+pub struct Job {
+    pub(super) script: String,
+    /// What an error shows as the command.
+    pub(super) shown: String,
+    pub(super) input: Input,
+    pub(super) timeout: Duration,
+    pub(super) logged: bool,
+}
+
+#[derive(Clone)]
+pub(super) enum Input {
+    Bytes(Vec<u8>),
+    File(PathBuf),
+}
+
+impl Job {
+    /// Text for the shell, as its author wrote it.
+    pub fn shell(script: impl Into<String>) -> Self {
+        let script = script.into();
+        Self {
+            shown: script.clone(),
+            script,
+            input: Input::Bytes(Vec::new()),
+            timeout: Duration::from_secs(120),
+            logged: false,
+        }
+    }
+
+    /// A program and its arguments.
+    pub fn words(words: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        Self::shell(quote::words(words))
+    }
+
+    /// One of `hl`'s own scripts, with positional arguments.
+    pub fn script(script: &str, arguments: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        Self::shell(format!("set -- {}\n{script}", quote::words(arguments))).shown_as("")
+    }
+
+    pub fn shown_as(self, shown: impl Into<String>) -> Self {
+        Self { shown: shown.into(), ..self }
+    }
+
+    pub fn stdin(self, bytes: impl Into<Vec<u8>>) -> Self {
+        Self { input: Input::Bytes(bytes.into()), ..self }
+    }
+
+    pub(super) fn stdin_from(self, path: PathBuf) -> Self {
+        Self { input: Input::File(path), ..self }
+    }
+
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Sends the command and its output to the verbose log. Not for output that holds unregistered secrets.
+    pub fn logged(self) -> Self {
+        Self { logged: true, ..self }
+    }
+
+    /// Holds the host's lock of this name meanwhile, so that it never overlaps the survivor of a killed run.
+    pub fn exclusive(self, lock: &str) -> Self {
+        Self { script: format!("hl_exclusively {} {}", quote::word(lock), quote::word(&self.script)), ..self }
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        if self.script.contains('\0') {
+            Err(Error::usage("a command or a path cannot hold a NUL character"))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// A job that ran to its end.
+#[derive(Debug, Default)]
+pub struct Output {
+    pub code: i32,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+    /// The start of a stream was dropped to bound memory.
+    pub truncated: bool,
+    pub(super) shown: String,
+}
+
+impl Output {
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.stdout).into_owned()
+    }
+
+    pub fn error_text(&self) -> String {
+        String::from_utf8_lossy(&self.stderr).into_owned()
+    }
+
+    /// Fails with `message` unless the exit code is 0.
+    pub fn or_fail(self, message: impl std::fmt::Display) -> Result<Self> {
+        if self.code == 0 {
+            Ok(self)
+        } else {
+            Err(self.explain(Error::new(format!("{message} (exit code {})", self.code))))
+        }
+    }
+
+    /// Adds the command and the end of what it said.
+    pub fn explain(&self, error: Error) -> Error {
+        let error = error.detail("command", &self.shown);
+        // The stdout of hl's own scripts is data, and may be a file's content.
+        match (self.error_text(), self.shown.is_empty()) {
+            (stderr, false) if stderr.trim().is_empty() => error.detail("stdout", self.text()),
+            (stderr, _) => error.detail("stderr", stderr),
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Machines with a POSIX shell, this one or another over SSH, and what can be declared on them.
+
+mod bindings;
+mod block;
+mod capture;
+mod command;
+mod dir;
+mod file;
+mod job;
+mod local;
+mod packages;
+mod path;
+mod process;
+mod quote;
+mod service;
+mod session;
+mod shell;
+mod watch;
+
+use std::fmt::Display;
+use std::ops::Deref;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use bindings::declare;
+pub use block::Block;
+pub use command::GuardedCommand;
+pub use file::{Content, File};
+use hl_engine::{Identity, Key, Label, Object, Record};
+pub use job::{Job, Output};
+pub use packages::Packages;
+pub use path::{Attributes, Mode};
+pub use process::{Process, Report};
+use serde::{Deserialize, Serialize};
+pub use service::Service;
+pub use watch::Watch;
+
+use crate::ssh;
+
+/// How to get a shell on a machine. It holds no secret, so it can go into the ledger.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Reach {
+    pub route: Route,
+    pub sudo: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Route {
+    /// This machine, starting in this folder.
+    Local(PathBuf),
+    Ssh(ssh::Target),
+}
+
+/// A machine that a playbook can declare things on.
+#[derive(Clone, Debug)]
+pub struct Host(Arc<Machine>);
+
+#[derive(Debug)]
+pub struct Machine {
+    /// What messages call it.
+    pub name: String,
+    /// Where other machines find it.
+    pub address: String,
+    /// What the things on it are inside: its VM, if it has one.
+    pub key: Key,
+    pub reach: Reach,
+}
+
+impl Host {
+    pub fn new(name: String, address: String, key: Key, reach: Reach) -> Self {
+        Self(Arc::new(Machine { name, address, key, reach }))
+    }
+
+    pub fn label(&self, title: impl Display) -> Label {
+        Label::on(&self.name, title)
+    }
+
+    /// The identity of something on this host.
+    pub fn identity<R: Record>(&self, name: impl Display, title: impl Display) -> Identity {
+        Identity::within::<R>(&self.key, name, self.label(title))
+    }
+}
+
+impl Deref for Host {
+    type Target = Machine;
+
+    fn deref(&self) -> &Machine {
+        &self.0
+    }
+}
+
+impl Object for Host {
+    const NAME: &'static str = "Host";
+}
+
+pub fn digest(bytes: impl AsRef<[u8]>) -> String {
+    use sha2::Digest as _;
+    hex::encode(sha2::Sha256::digest(bytes))
+}
+
+#[cfg(test)]
+impl Host {
+    /// A host for tests that compare and never connect.
+    pub fn example(name: &str) -> Self {
+        let reach = Reach { route: Route::Local(PathBuf::new()), sudo: false };
+        Self::new(name.to_owned(), "192.0.2.1".to_owned(), Key::new("host", name), reach)
+    }
+}

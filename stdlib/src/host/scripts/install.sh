@@ -1,0 +1,26 @@
+# shellcheck shell=sh
+# PATH TEMPORARY DIGEST OLD_DIGEST MODE OWNER GROUP VALIDATE: puts stdin at PATH, whole or not at all.
+path=$1 temporary=$2 digest=$3 old_digest=$4 validate=$8
+trap 'rm -f "$temporary"' EXIT
+trap 'exit 1' HUP INT PIPE TERM
+
+(umask 022 && mkdir -p "${path%/*}/") || exit 1
+rm -f "$temporary"
+# Private from the start, and never through a link that someone left under this name.
+(umask 077 && set -C && cat >"$temporary") || exit 1
+arrived=$(hl_sha256 <"$temporary")
+[ "${arrived%% *}" = "$digest" ] || hl_fail "the content did not arrive whole, or its source changed meanwhile"
+hl_set_attributes "$temporary" "$5" "$6" "$7"
+
+if [ -n "$validate" ]; then
+  (eval "$validate") </dev/null >&2 || exit 65
+fi
+if [ -n "$old_digest" ]; then
+  current=$(hl_sha256 <"$path")
+  [ "${current%% *}" = "$old_digest" ] || exit 76
+fi
+
+if ! said=$(LC_ALL=C mv -f "$temporary" "$path" 2>&1); then
+  # A file that is a mount of its own, as /etc/hosts is in a container, can only be written in place.
+  case $said in *busy*) cat "$temporary" >"$path" ;; *) hl_fail "$said" ;; esac
+fi

@@ -1,0 +1,109 @@
+//! An authenticated connection.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use hl_engine::{Context as _, Cx, Error, Result};
+use russh::client::{self, Handle};
+use russh::keys::{Algorithm, PublicKey, PublicKeyOrCertificate};
+use tokio::net::TcpStream;
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+
+use super::trust::Trust;
+use super::{Target, channel, login};
+use crate::host::Process;
+
+const CONNECT: Duration = Duration::from_secs(5);
+const HANDSHAKE: Duration = Duration::from_secs(30);
+const KEEPALIVE: Duration = Duration::from_secs(10);
+/// Under OpenSSH's default `MaxSessions` of 10.
+const CHANNELS: usize = 8;
+/// How long to queue at a server whose own limit is lower.
+const REFUSALS: Duration = Duration::from_secs(1800);
+
+pub struct Connection {
+    session: Handle<Verifier>,
+    channels: Arc<Semaphore>,
+}
+
+impl Connection {
+    /// One attempt. A host that cannot be reached is a transient error; a wrong host key or a refused login is not.
+    pub async fn open(cx: &Cx, target: &Target) -> Result<Self> {
+        let unreachable = |why: &dyn std::fmt::Display| Error::transient(format!("cannot connect to {target}: {why}"));
+        let trust = Trust::load(cx, target)?;
+        let connect = timeout(CONNECT, TcpStream::connect((target.address.as_str(), target.port)));
+        let socket = connect.await.map_err(|_| unreachable(&"no answer"))?.map_err(|error| unreachable(&error))?;
+        socket.set_nodelay(true).context("cannot set up the socket")?;
+
+        let mut config = client::Config { keepalive_interval: Some(KEEPALIVE), ..client::Config::default() };
+        let mut algorithms: Vec<Algorithm> = config.preferred.key.to_vec();
+        algorithms.sort_by_key(|algorithm| !trust.prefers(algorithm));
+        config.preferred.key = algorithms.into();
+
+        let verifier = Verifier { cx: cx.clone(), target: target.clone(), trust };
+        let handshake = async {
+            let mut session = match client::connect_stream(Arc::new(config), socket, verifier).await {
+                Ok(session) => session,
+                Err(Refusal::Untrusted(error)) => return Err(error),
+                Err(Refusal::Protocol(error)) => return Err(unreachable(&error)),
+            };
+            login::authenticate(cx, &mut session, target).await?;
+            Ok(Self { session, channels: Arc::new(Semaphore::new(CHANNELS)) })
+        };
+        timeout(HANDSHAKE, handshake).await.map_err(|_| unreachable(&"it does not finish the SSH handshake"))?
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.session.is_closed()
+    }
+
+    /// Hands `command` to the user's login shell. If this fails, nothing has run.
+    pub async fn start(&self, cx: &Cx, command: &str) -> Result<Process> {
+        let place = self.channels.clone().acquire_owned().await.context("the connection is closed")?;
+        let open = async || match self.session.channel_open_session().await {
+            Ok(channel) => Ok(hl_engine::Poll::Ready(channel)),
+            Err(russh::Error::ChannelOpenFailure(_)) => {
+                Ok(hl_engine::Poll::Pending("the server allows no more".to_owned()))
+            }
+            Err(error) => Err(lost(error).settled()),
+        };
+        let channel = cx.wait("a free SSH session", REFUSALS, open).await?;
+        channel.exec(true, command).await.map_err(lost)?;
+        Ok(channel::attach(channel, place))
+    }
+}
+
+pub(super) fn lost(error: russh::Error) -> Error {
+    Error::transient(format!("the SSH connection was lost: {error}"))
+}
+
+struct Verifier {
+    cx: Cx,
+    target: Target,
+    trust: Trust,
+}
+
+#[derive(Debug)]
+enum Refusal {
+    Untrusted(Error),
+    Protocol(russh::Error),
+}
+
+impl From<russh::Error> for Refusal {
+    fn from(error: russh::Error) -> Self {
+        Self::Protocol(error)
+    }
+}
+
+impl client::Handler for Verifier {
+    type Error = Refusal;
+
+    async fn check_server_key(&mut self, shown: &PublicKeyOrCertificate) -> Result<bool, Refusal> {
+        let key = match shown {
+            PublicKeyOrCertificate::PublicKey { key, .. } => key.clone(),
+            PublicKeyOrCertificate::Certificate(certificate) => PublicKey::from(certificate.public_key().clone()),
+        };
+        self.trust.check(&self.cx, &self.target, &key).map(|()| true).map_err(Refusal::Untrusted)
+    }
+}
