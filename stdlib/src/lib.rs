@@ -4,6 +4,7 @@
 
 mod host;
 mod http;
+mod multipass;
 mod program;
 mod ssh;
 
@@ -17,6 +18,7 @@ pub fn library() -> Library {
     let mut library = Library::default();
     host::declare(&mut library);
     ssh::declare(&mut library);
+    multipass::declare(&mut library);
     library
 }
 
