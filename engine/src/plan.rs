@@ -55,6 +55,11 @@ impl Cx {
         self.run.plan.as_ref().is_none_or(|plan| !locked(&plan.unseen).contains_key(key))
     }
 
+    /// Tells a plan that `key` cannot be looked at before the run. Gives false in a run, which has no later to wait for.
+    pub fn defer(&self, key: &Key) -> bool {
+        self.run.plan.as_ref().inspect(|plan| plan.cannot_see(key, Unseen::Closed)).is_some()
+    }
+
     /// Reads from `source`, as a task that changes nothing and is not counted.
     /// Gives `None` in a plan that cannot reach `source`, or that does not know the call's arguments.
     pub async fn query<T>(

@@ -5,6 +5,7 @@
 mod host;
 mod http;
 mod multipass;
+mod k8s;
 mod program;
 mod ssh;
 
@@ -19,6 +20,7 @@ pub fn library() -> Library {
     host::declare(&mut library);
     ssh::declare(&mut library);
     multipass::declare(&mut library);
+    k8s::declare(&mut library);
     library
 }
 

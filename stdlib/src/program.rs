@@ -67,7 +67,8 @@ pub async fn run(cx: &Cx, mut command: Command, stdin: &[u8], timeout: Duration)
     Ok(Ended { command: shown, code, stdout, stderr })
 }
 
-async fn drain(stream: Option<impl AsyncRead + Unpin>) -> String {
+/// All that a stream gives, as text.
+pub async fn drain(stream: Option<impl AsyncRead + Unpin>) -> String {
     let mut bytes = Vec::new();
     if let Some(mut stream) = stream {
         // What was read before an error is still worth showing.
