@@ -152,6 +152,7 @@ impl<R: Resource> Convergence<'_, R> {
 
     fn entry(&self, state: &R::State, origin: Origin, phase: Phase) -> Result<Entry> {
         let record = serde_json::to_value(self.resource.record(state)).context("cannot record the resource")?;
-        Ok(Entry { identity: self.identity.clone(), origin, phase, record })
+        let identity = self.identity.clone().holds_data(self.identity.holds_data || self.resource.holds_data(state));
+        Ok(Entry { identity, origin, phase, record })
     }
 }

@@ -41,6 +41,11 @@ pub trait Resource {
         true
     }
 
+    /// As [`Identity::holds_data`], for a resource that can tell only by looking.
+    fn holds_data(&self, _state: &Self::State) -> bool {
+        false
+    }
+
     /// Whether its mark shows that this stack made it, which restores ownership after a lost ledger.
     fn made_by_stack(&self, _state: &Self::State) -> bool {
         false

@@ -2,6 +2,7 @@
 //!
 //! A module keeps its client (the wire, no Rhai), its resources (one a file) and its bindings apart.
 
+mod helm;
 mod host;
 mod http;
 mod multipass;
@@ -21,6 +22,7 @@ pub fn library() -> Library {
     ssh::declare(&mut library);
     multipass::declare(&mut library);
     k8s::declare(&mut library);
+    helm::declare(&mut library);
     library
 }
 

@@ -44,13 +44,28 @@ impl Ended {
 }
 
 /// Runs `command` to its end, whatever its exit code. Secrets go in `stdin`, never in its arguments.
-pub async fn run(cx: &Cx, mut command: Command, stdin: &[u8], timeout: Duration) -> Result<Ended> {
+pub async fn run(cx: &Cx, command: Command, stdin: &[u8], timeout: Duration) -> Result<Ended> {
+    run_into(cx, command, stdin, Stdio::piped(), |_| (), timeout).await
+}
+
+/// As [`run`], with its output going to `stdout`. `started` is given the process's id.
+pub async fn run_into(
+    cx: &Cx,
+    mut command: Command,
+    stdin: &[u8],
+    stdout: impl Into<Stdio>,
+    started: impl FnOnce(u32),
+    timeout: Duration,
+) -> Result<Ended> {
     let program = Path::new(command.as_std().get_program()).file_stem().unwrap_or_default().to_owned();
     let words = std::iter::once(program.as_os_str()).chain(command.as_std().get_args());
     let shown = words.map(OsStr::to_string_lossy).collect::<Vec<_>>().join(" ");
     cx.log(format!("$ {shown}"));
 
-    let mut child = Child::spawn(&mut command)?;
+    let mut child = Child::spawn_into(&mut command, stdout.into())?;
+    if let Some(id) = child.0.id() {
+        started(id);
+    }
     let (input, output, errors) = (child.0.stdin.take(), child.0.stdout.take(), child.0.stderr.take());
     let feed = async {
         if let Some(mut input) = input {
@@ -82,7 +97,11 @@ pub struct Child(pub tokio::process::Child);
 
 impl Child {
     pub fn spawn(command: &mut Command) -> Result<Self> {
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        Self::spawn_into(command, Stdio::piped())
+    }
+
+    fn spawn_into(command: &mut Command, stdout: Stdio) -> Result<Self> {
+        command.stdin(Stdio::piped()).stdout(stdout).stderr(Stdio::piped());
         // Its own group, so that Ctrl-C reaches `hl` alone and so that what it started ends with it.
         #[cfg(unix)]
         command.process_group(0);
@@ -94,15 +113,22 @@ impl Child {
 impl Drop for Child {
     #[cfg(unix)]
     fn drop(&mut self) {
-        use rustix::process::{Pid, Signal, kill_process_group};
         // There is no id once it has been waited for, so this never hits a reused one.
-        if let Some(pid) = self.0.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
-            let _ = kill_process_group(pid, Signal::TERM);
+        if let Some(id) = self.0.id() {
+            terminate(id);
         }
     }
 
     #[cfg(not(unix))]
     fn drop(&mut self) {
         let _ = self.0.start_kill();
+    }
+}
+
+/// Asks a [`Child`] that is known to be running, and all that it started, to end.
+pub fn terminate(id: u32) {
+    #[cfg(unix)]
+    if let Some(pid) = id.try_into().ok().and_then(rustix::process::Pid::from_raw) {
+        let _ = rustix::process::kill_process_group(pid, rustix::process::Signal::TERM);
     }
 }

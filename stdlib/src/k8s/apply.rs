@@ -98,17 +98,17 @@ impl Connection {
         hl_engine::all(unready.map(wait)).await.map(drop)
     }
 
-    /// Makes the namespace if it is missing, and otherwise leaves it alone. Says whether it made it.
-    pub async fn ensure_namespace(&self, cx: &Cx, name: &str, timeout: Duration) -> Result<bool> {
+    /// Makes the namespace if it is missing, and otherwise leaves it alone.
+    pub async fn ensure_namespace(&self, cx: &Cx, name: &str, timeout: Duration) -> Result<()> {
         let key = self.namespace_key(name);
         if matches!(name, "default" | "kube-system" | "kube-public") || !cx.can_reach(&key) {
-            return Ok(false);
+            return Ok(());
         }
         let keep = cx.shared::<Namespaces>().0.lock().await.get(&key) == Some(&true);
         let manifest = json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": name } });
         let address = self.address(cx, &manifest, name, timeout).await?;
         let object = Object { connection: self, address, manifest, mark: cx.mark()?, keep, create_only: true, timeout };
-        Ok(self.converge(cx, &object).await?.changed)
+        self.converge(cx, &object).await.map(drop)
     }
 
     /// The namespace of what names none.

@@ -10,8 +10,8 @@ const MOST_SHOWN: usize = 30;
 const LONGEST_VALUE: usize = 200;
 
 /// How `after`, the result of a dry run, differs from `before`. A Secret's fields are named, and no more.
-pub fn of_object(before: &Value, after: &Value) -> Result<Vec<Change>> {
-    let changes = between("", &essence(before), &essence(after), &|_| is_secret(before) || is_secret(after));
+pub fn of_object(root: &str, before: &Value, after: &Value) -> Result<Vec<Change>> {
+    let changes = between(root, &essence(before), &essence(after), &|_| is_secret(before) || is_secret(after));
     if !changes.is_empty() && before.at("/metadata/resourceVersion") != after.at("/metadata/resourceVersion") {
         return Err(Error::transient("something else changed it while it was being compared"));
     }
@@ -30,7 +30,7 @@ fn essence(object: &Value) -> Value {
     object
 }
 
-/// Fields are named from `root`. Those that are `private` show no values.
+/// Fields are named from `root`, which is a field, or a title that ends in a space. Those that are `private` show no values.
 pub fn between(root: &str, before: &Value, after: &Value, private: &dyn Fn(&str) -> bool) -> Vec<Change> {
     let mut found = Vec::new();
     walk(root.to_owned(), Some(before), Some(after), &mut found);
@@ -65,7 +65,11 @@ fn walk<'a>(field: String, before: Option<&'a Value>, after: Option<&'a Value>, 
         let keys = |side: Option<&'a Value>| side.and_then(Value::as_object).into_iter().flat_map(|map| map.keys());
         let get = |side: Option<&'a Value>, key: &str| side?.get(key);
         for key in keys(before).chain(keys(after).filter(|key| get(before, key).is_none())) {
-            let field = if field.is_empty() { key.clone() } else { format!("{field}.{key}") };
+            let field = if field.is_empty() || field.ends_with(' ') {
+                format!("{field}{key}")
+            } else {
+                format!("{field}.{key}")
+            };
             walk(field, get(before, key), get(after, key), found);
         }
     } else if sides().all(Value::is_array) && sides().any(holds_maps) {
@@ -107,13 +111,13 @@ mod tests {
             (json!({ "a": "x" }), json!({ "a": "y".repeat(300) }), vec![Change::named("a")]),
             (secret("YQ=="), secret("Yg=="), vec![Change::named("data.key")]),
         ] {
-            assert_eq!(of_object(&before, &after).unwrap(), expected, "{before} to {after}");
+            assert_eq!(of_object("", &before, &after).unwrap(), expected, "{before} to {after}");
         }
     }
 
     #[test]
     fn a_change_by_someone_else_between_the_two_looks_is_not_reported_as_ours() {
         let version = |number: &str| json!({ "metadata": { "resourceVersion": number }, "a": number });
-        assert!(of_object(&version("1"), &version("2")).unwrap_err().is_transient());
+        assert!(of_object("", &version("1"), &version("2")).unwrap_err().is_transient());
     }
 }

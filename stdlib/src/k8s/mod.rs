@@ -18,7 +18,7 @@ mod object;
 pub mod occupants;
 mod patch;
 mod query;
-mod readiness;
+pub mod readiness;
 mod reply;
 pub mod secret;
 mod wait;
@@ -29,6 +29,8 @@ pub use apply::ApplyOptions;
 pub use bindings::declare;
 pub use client::{Client, Mode};
 pub use cluster::{Cluster, Connection};
+pub use manifest::holds_data;
+pub use object::Declared;
 pub use wait::Goal;
 
 /// Runs `work` a few at a time, as each request under way takes a connection of its own.

@@ -108,7 +108,7 @@ impl Resource for Object<'_> {
         }
         if let Some(live) = state.live.as_ref().filter(|live| !live.is_terminating() && !self.create_only) {
             let outcome = self.send(api, Some(live), Mode::DryRun).await?.into_json();
-            state.changes = changes::of_object(live, &outcome.map_err(|error| self.refused(error))?)?;
+            state.changes = changes::of_object("", live, &outcome.map_err(|error| self.refused(error))?)?;
         }
         Ok(state)
     }

@@ -57,7 +57,7 @@ impl Resource for Patch<'_> {
     async fn observe(&self, cx: &Cx, _: Option<&PatchRecord>) -> Result<Self::State> {
         let Some((address, live)) = self.connection.api()?.find(&self.target).await? else { return Ok(None) };
         let outcome = self.send(cx, &address, &live, Mode::DryRun).await.map_err(|error| self.refused(error))?;
-        changes::of_object(&live, &outcome).map(Some)
+        changes::of_object("", &live, &outcome).map(Some)
     }
 
     fn diff(&self, state: &Self::State) -> Result<Diff> {
