@@ -5,8 +5,9 @@
 mod helm;
 mod host;
 mod http;
-mod multipass;
 mod k8s;
+mod kubeadm;
+mod multipass;
 mod program;
 mod ssh;
 
@@ -21,6 +22,7 @@ pub fn library() -> Library {
     host::declare(&mut library);
     ssh::declare(&mut library);
     multipass::declare(&mut library);
+    kubeadm::declare(&mut library);
     k8s::declare(&mut library);
     helm::declare(&mut library);
     library

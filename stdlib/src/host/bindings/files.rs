@@ -31,6 +31,10 @@ pub fn declare(library: &mut Library) {
         .function("Host.block(path, name, text, options?)", block)
         .doc("Lines between two marker comments in a file, the rest of which is left alone. A new block goes at the end.")
         .example(r#"localhost().block("hosts", "storage", "192.0.2.7 nas");"#);
+    library
+        .function("read_file(path)", read_file)
+        .doc("The text of a file on this machine.")
+        .example(r#"let key = read_file("~/.ssh/id_ed25519.pub");"#);
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -118,4 +122,9 @@ async fn block(
     let mut block = Block::new(&host, path.clone(), name, text, comment.as_deref().unwrap_or("#"))?;
     (block.validate, block.keep) = (validator(validate)?, keep);
     Ok(Applied::new(&host, Some(path), cx.converge(&block).await?.changed))
+}
+
+async fn read_file(cx: Cx, path: PathBuf) -> Result<String> {
+    let path = cx.path(path);
+    std::fs::read_to_string(&path).map_err(|error| Error::usage(format!("cannot read {}: {error}", path.display())))
 }

@@ -1,0 +1,22 @@
+//! The parameters of a kubeadm cluster.
+
+/// Options for `kubeadm::cluster`, checked, and lacking only the hosts and the endpoint.
+fn settings() {
+    let mirrors = #{
+        kubernetes: param("kubernetes_mirror", "", "URL of a mirror of Kubernetes' packages", #{ remember: true }),
+        docker: param("docker_mirror", "", "URL of a mirror of Docker's packages", #{ remember: true }),
+        github: param("github_mirror", "", "URL of a mirror of GitHub's release files", #{ remember: true }),
+        registry: param("registry_mirror", "", "URL of a registry to ask first for every image", #{ remember: true }),
+        images: param("image_repository", "", "Where kubeadm's own images are", #{ remember: true }),
+    };
+    let settings = #{
+        version: param("kubernetes", "1.36.5", "The version of Kubernetes", #{ remember: true }),
+        runtime: param("runtime", "containerd", "The container runtime", #{ choices: ["containerd", "docker"], remember: true }),
+        cni: param("cni", "flannel", "The pod network", #{ choices: ["flannel", "weave"], remember: true }),
+        pod_cidr: param("pod_cidr", "10.244.0.0/16", "The pods' addresses", #{ remember: true }),
+        service_cidr: param("service_cidr", "10.96.0.0/12", "The services' addresses", #{ remember: true }),
+        mirrors: mirrors.filter(|name, url| url != ""),
+    };
+    kubeadm::check(settings);
+    settings
+}

@@ -1,0 +1,263 @@
+//! A cluster's context in a kubeconfig file on this machine, whatever else that file holds.
+
+use std::io::Write as _;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use hl_engine::{
+    Change, Context as _, Cx, Diff, Error, Gate, Identity, Label, Record, Removal, Resource, Result, yaml,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::spec::Spec;
+
+/// Each list of a kubeconfig, with the field that holds an item's content.
+const LISTS: [(&str, &str); 3] = [("clusters", "cluster"), ("users", "user"), ("contexts", "context")];
+const CURRENT: &str = "current-context";
+
+#[derive(Clone, Debug)]
+pub struct Credentials {
+    cluster: Value,
+    user: Value,
+}
+
+impl Credentials {
+    pub fn from_admin_conf(cx: &Cx, text: &str) -> Result<Self> {
+        let config = yaml::parse(text).unwrap_or_default();
+        let (cluster, user) = (config["clusters"][0]["cluster"].clone(), config["users"][0]["user"].clone());
+        let key = user["client-key-data"].as_str().filter(|_| cluster.is_object());
+        cx.mask(key.ok_or_else(|| Error::new("/etc/kubernetes/admin.conf is not as kubeadm writes it"))?);
+        Ok(Self { cluster, user })
+    }
+}
+
+/// A parsed kubeconfig.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Config(Value);
+
+impl Config {
+    fn read(path: &Path) -> Result<Self> {
+        let text = match fs::read_to_string(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
+            result => result.context(format!("cannot read {}", path.display()))?,
+        };
+        Self::parse(&text).ok_or_else(|| Error::new(format!("{} is not a kubeconfig that hl can edit", path.display())))
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let config = match yaml::parse(text).ok()? {
+            Value::Null => json!({ "apiVersion": "v1", "kind": "Config" }),
+            other => other,
+        };
+        let well_formed = LISTS.iter().all(|(list, _)| config[list].is_null() || config[list].is_array());
+        (config.is_object() && well_formed).then_some(Self(config))
+    }
+
+    fn item(&self, list: &str, name: &str) -> Option<&Value> {
+        self.0[list].as_array()?.iter().find(|item| item["name"] == name)
+    }
+
+    /// The stack identifier on the context of this name, if `hl` wrote it.
+    fn mark(&self, name: &str) -> Option<&str> {
+        let extensions = self.item("contexts", name)?["context"]["extensions"].as_array()?;
+        extensions.iter().find(|extension| extension["name"] == "hl")?["extension"]["id"].as_str()
+    }
+
+    fn is_taken(&self, name: &str) -> bool {
+        self.mark(name).is_none() && LISTS.iter().any(|(list, _)| self.item(list, name).is_some())
+    }
+
+    /// What the user has added to an item, such as the context's namespace, stays.
+    fn with(&self, name: &str, id: &str, credentials: &Credentials) -> Self {
+        let extensions = json!([{ "name": "hl", "extension": { "id": id } }]);
+        let context = json!({ "cluster": name, "user": name, "extensions": extensions });
+        let mut config = self.0.clone();
+        for ((list, field), content) in LISTS.into_iter().zip([&credentials.cluster, &credentials.user, &context]) {
+            let mut merged =
+                self.item(list, name).and_then(|item| item[field].as_object()).cloned().unwrap_or_default();
+            merged.extend(content.as_object().cloned().unwrap_or_default());
+            let mut items = config[list].as_array().cloned().unwrap_or_default();
+            let item = json!({ "name": name, field: merged });
+            match items.iter_mut().find(|item| item["name"] == name) {
+                Some(place) => *place = item,
+                None => items.push(item),
+            }
+            config[list] = items.into();
+        }
+        // The user's choice of context stands. Only where there is no other is this one chosen.
+        if config["contexts"].as_array().is_some_and(|contexts| contexts.len() == 1)
+            && config[CURRENT].as_str().is_none_or(str::is_empty)
+        {
+            config[CURRENT] = name.into();
+        }
+        Self(config)
+    }
+
+    fn without(&self, name: &str) -> Self {
+        let mut config = self.0.clone();
+        for (list, _) in LISTS {
+            if let Some(items) = config[list].as_array_mut() {
+                items.retain(|item| item["name"] != name);
+            }
+        }
+        if config[CURRENT] == name {
+            config[CURRENT] = "".into();
+        }
+        Self(config)
+    }
+
+    fn is_empty(&self) -> bool {
+        LISTS.iter().all(|(list, _)| self.0[list].as_array().is_none_or(Vec::is_empty))
+    }
+
+    /// In one step, readable by its owner alone, and through a link if it is one.
+    fn write(&self, path: &Path) -> Result<()> {
+        let (text, path) = (yaml::print(&self.0)?, fs::canonicalize(path).unwrap_or_else(|_| path.to_owned()));
+        let write = || -> io::Result<()> {
+            fs::create_dir_all(path.parent().unwrap_or(&path))?;
+            let temporary = path.with_added_extension("hl-new");
+            let mut options = fs::OpenOptions::new();
+            #[cfg(unix)]
+            std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+            let mut file = options.create(true).write(true).truncate(true).open(&temporary)?;
+            file.write_all(text.as_bytes())?;
+            file.sync_all()?;
+            fs::rename(temporary, &path)
+        };
+        write().context(format!("cannot write {}", path.display()))
+    }
+}
+
+pub struct KubeContext<'a> {
+    pub spec: &'a Spec,
+    pub path: PathBuf,
+    /// `None` only in a plan that cannot reach the cluster, which then does not observe this.
+    pub credentials: Option<&'a Credentials>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ContextRecord {
+    path: PathBuf,
+    name: String,
+}
+
+impl KubeContext<'_> {
+    /// Why the context cannot go into this file, if it cannot.
+    pub fn obstacle(&self) -> Option<Error> {
+        Config::read(&self.path).and_then(|config| self.check_free(&config)).err()
+    }
+
+    fn check_free(&self, config: &Config) -> Result<()> {
+        if config.is_taken(&self.spec.name) {
+            return Err(Error::new(format!(
+                "{} has an entry named `{}` that hl did not write",
+                self.path.display(),
+                self.spec.name
+            )));
+        }
+        Ok(())
+    }
+
+    fn wanted(&self, found: &Config) -> Result<Config> {
+        let credentials = self.credentials.ok_or_else(|| Error::unknowable("the kubeconfig"))?;
+        Ok(found.with(&self.spec.name, &self.spec.mark.id, credentials))
+    }
+}
+
+impl Resource for KubeContext<'_> {
+    type State = Config;
+    type Record = ContextRecord;
+
+    fn identity(&self) -> Identity {
+        let label = Label::new(format!("context {} in {}", self.spec.name, self.path.display()));
+        Identity::new(self.spec.key.child(ContextRecord::KIND, self.path.display()), label)
+            .needs([self.spec.key.clone()])
+    }
+
+    async fn observe(&self, _: &Cx, _: Option<&ContextRecord>) -> Result<Config> {
+        Config::read(&self.path)
+    }
+
+    fn diff(&self, found: &Config) -> Result<Diff> {
+        self.check_free(found)?;
+        if found.mark(&self.spec.name).is_none() {
+            return Ok(Diff::Create);
+        }
+        Ok(Diff::of([(self.wanted(found)? != *found).then(|| Change::named("credentials"))]))
+    }
+
+    async fn apply(&self, _: &Cx, found: Config) -> Result<Config> {
+        self.wanted(&found).and_then(|wanted| wanted.write(&self.path).map(|()| wanted))
+    }
+
+    fn record(&self, _: &Config) -> ContextRecord {
+        ContextRecord { path: self.path.clone(), name: self.spec.name.clone() }
+    }
+
+    fn gate(&self, _: &Config) -> Option<Gate> {
+        Some(Gate::single(self.path.display()))
+    }
+
+    fn made_by_stack(&self, _: &Config) -> bool {
+        true
+    }
+}
+
+impl Record for ContextRecord {
+    const KIND: &'static str = "kubeadm.context";
+
+    async fn remove(&self, cx: &Cx) -> Result<Removal> {
+        let found = Config::read(&self.path)?;
+        if found.mark(&self.name) == Some(&cx.mark()?.id) {
+            match found.without(&self.name) {
+                rest if rest.is_empty() && !self.path.is_symlink() => {
+                    fs::remove_file(&self.path).context(format!("cannot remove {}", self.path.display()))?;
+                }
+                rest => rest.write(&self.path)?,
+            }
+        }
+        Ok(Removal::Gone)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const OWN: &str = "{apiVersion: v1, kind: Config, current-context: work, preferences: {colors: true}, \
+                       clusters: [{name: work, cluster: {server: x}}], users: [{name: work, user: {exec: {command: y}}}], \
+                       contexts: [{name: work, context: {cluster: work, user: work}}]}";
+
+    fn with_ours(config: &Config) -> Config {
+        config.with(
+            "lab",
+            "1",
+            &Credentials { cluster: json!({ "server": "z" }), user: json!({ "client-key-data": "k" }) },
+        )
+    }
+
+    #[test]
+    fn the_users_own_entries_and_choice_survive() {
+        let own = Config::parse(OWN).unwrap();
+        let merged = with_ours(&own);
+        assert_eq!((merged.mark("lab"), &merged.0[CURRENT]), (Some("1"), &json!("work")));
+        assert_eq!(with_ours(&merged), merged);
+        assert_eq!(merged.without("lab"), own);
+        assert!(merged.is_taken("work") && !merged.is_taken("lab"));
+    }
+
+    #[test]
+    fn in_an_empty_file_it_becomes_the_current_context() {
+        let alone = with_ours(&Config::parse("").unwrap());
+        assert_eq!(alone.0[CURRENT], "lab");
+        assert!(alone.without("lab").is_empty());
+    }
+
+    #[test]
+    fn what_is_no_kubeconfig_is_not_edited() {
+        for text in ["just text", "[1]", "clusters: 3", "a: [b"] {
+            assert_eq!(Config::parse(text), None, "{text}");
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! Kubernetes clusters built with kubeadm, as a list of small resources that can each tell how far they got.
+
+mod bindings;
+mod build;
+mod cni;
+mod command;
+mod etcd;
+mod facts;
+mod init;
+mod kubeconfig;
+mod membership;
+mod prepare;
+mod runtime;
+mod spec;
+
+pub use bindings::declare;

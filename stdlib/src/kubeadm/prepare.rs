@@ -1,0 +1,92 @@
+//! Makes a Debian or Ubuntu machine fit to be a node.
+
+use hl_engine::{Cx, Result};
+use serde_json::{Value, json};
+
+use super::facts::Facts;
+use super::runtime;
+use super::spec::Spec;
+use crate::host::{File, GuardedCommand, Host, Job, Packages, Service, Watch};
+
+const BASE_PACKAGES: [&str; 6] = ["ca-certificates", "curl", "conntrack", "socat", "iptables", "nfs-common"];
+const SYSCTL_PATH: &str = "/etc/sysctl.d/99-kubernetes.conf";
+
+const KERNEL_IS_SET: &str = "grep -qw overlay /proc/filesystems && cd /proc/sys/net && \
+    [ \"$(cat ipv4/ip_forward bridge/bridge-nf-call-iptables bridge/bridge-nf-call-ip6tables | tr -d '\\n')\" = 111 ]";
+const SWAP_IS_OFF: &str = r"! grep -q '^/' /proc/swaps && ! grep -Eqs '^[^#]\S*\s+\S+\s+swap\s' /etc/fstab";
+const TURN_SWAP_OFF: &str =
+    r"swapoff -a && { [ ! -e /etc/fstab ] || sed -Ei 's/^[^#]\S*\s+\S+\s+swap\s/#&/' /etc/fstab; }";
+/// URL PATH. An armoured key needs no gpg on the node.
+const FETCH_KEY: &str = r#"key=$(curl --fail --silent --show-error --location --retry 3 --max-time 60 "$1") || exit 1
+case $key in *"BEGIN PGP PUBLIC KEY"*) ;; *) hl_fail "$1 is not a signing key" ;; esac
+umask 022 && mkdir -p "${2%/*}" && printf '%s\n' "$key" >"$2""#;
+
+pub struct Preparation<'a> {
+    pub cx: &'a Cx,
+    pub spec: &'a Spec,
+    pub host: &'a Host,
+    /// `None` in a plan that cannot reach the machine.
+    pub facts: Option<&'a Facts>,
+}
+
+impl Preparation<'_> {
+    pub async fn run(&self) -> Result<()> {
+        self.kernel().await?;
+        self.packages().await?;
+        runtime::set_up(self).await?;
+        // Until it has joined, a kubelet has no configuration and restarts in a loop.
+        if self.facts.is_some_and(Facts::is_established) {
+            self.cx.converge(&Service::new(self.host, "kubelet", Watch::default())).await?;
+        }
+        Ok(())
+    }
+
+    /// A file from the template of this name under `kubeadm/`, for a service to watch.
+    pub async fn file(&self, path: &str, template: &str, variables: Value) -> Result<Watch> {
+        let content = self.cx.template(&format!("kubeadm/{template}.j2"), variables)?;
+        Ok(Watch::file(path, self.cx.converge(&File::new(self.host, path, content)).await?.changed))
+    }
+
+    pub async fn command(&self, name: &str, unless: &str, job: Job) -> Result<bool> {
+        Ok(self.cx.converge(&GuardedCommand::unless(self.host, name, unless, job.logged())).await?.changed)
+    }
+
+    pub fn fact(&self, get: fn(&Facts) -> &String) -> String {
+        self.facts.map_or_else(|| self.cx.unknown(), |facts| get(facts).clone())
+    }
+
+    async fn kernel(&self) -> Result<()> {
+        self.file("/etc/modules-load.d/kubernetes.conf", "modules.conf", json!({})).await?;
+        self.file(SYSCTL_PATH, "sysctl.conf", json!({})).await?;
+        // The bridge settings exist only once their module is loaded.
+        let load = Job::shell(format!("modprobe -a overlay br_netfilter && sysctl -q -p {SYSCTL_PATH}"));
+        self.command("kernel settings", KERNEL_IS_SET, load).await?;
+        self.command("swap off", SWAP_IS_OFF, Job::shell(TURN_SWAP_OFF)).await.map(drop)
+    }
+
+    async fn packages(&self) -> Result<()> {
+        let Self { cx, spec, host, .. } = self;
+        cx.converge(&Packages::new(host, BASE_PACKAGES)?).await?;
+
+        let docker = format!("{}/linux/{}", spec.mirrors.docker(), self.fact(|facts| &facts.system));
+        let suite = format!("{} stable", self.fact(|facts| &facts.codename));
+        self.source("docker", &docker, "gpg", &suite, "containerd").await?;
+        let kubernetes = format!("{}/core:/stable:/v{}/deb", spec.mirrors.kubernetes(), spec.version.series());
+        self.source("kubernetes", &kubernetes, "Release.key", "/", "kubeadm").await?;
+
+        // Held, since an unattended upgrade of any of these would restart a node's pods or skew its versions.
+        let pinned = ["kubelet", "kubeadm", "kubectl"].map(|name| format!("{name}={}-*", spec.version));
+        let all = runtime::packages(spec.runtime).iter().map(ToString::to_string).chain(pinned);
+        cx.converge(&Packages { hold: true, ..Packages::new(host, all)? }).await.map(drop)
+    }
+
+    /// Signing keys expire, so the key is fetched anew for as long as `program` is still to be installed.
+    async fn source(&self, name: &str, url: &str, key: &str, suite: &str, program: &str) -> Result<()> {
+        let (key_url, key_path) = (format!("{url}/{key}"), format!("/etc/apt/keyrings/{name}.asc"));
+        let fetch = Job::script(FETCH_KEY, [&key_url, &key_path]).shown_as(format!("curl {key_url}"));
+        self.command(&format!("apt key for {name}"), &format!("[ -s {key_path} ] && command -v {program}"), fetch)
+            .await?;
+        let variables = json!({ "key": key_path, "url": url, "suite": suite });
+        self.file(&format!("/etc/apt/sources.list.d/{name}.list"), "source.list", variables).await.map(drop)
+    }
+}
