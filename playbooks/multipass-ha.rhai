@@ -15,9 +15,9 @@ let master_count = param("masters", 3, "Control-plane nodes", #{ choices: [1, 3,
 let worker_count = param("workers", 2, "Worker nodes", #{ min: 0, max: 200, remember: true });
 let with_postgresql = param("postgresql", true, "Run PostgreSQL on the haproxy VM", #{ remember: true });
 let wanted = vms::layout(prefix, master_count, worker_count);
-let access = machines::settings();
-let settings = kubernetes::settings();
-let apps = addons::settings();
+let access = machines::params();
+let settings = kubernetes::params();
+let apps = addons::params();
 multipass::check();
 
 let hosts = step("Virtual machines", || parallel(wanted, |vm| multipass::vm(vm.name, vm.options).host));

@@ -5,7 +5,7 @@ import "charts" as charts;
 export const HTTP_PORT = 30080;
 export const HTTPS_PORT = 30443;
 
-fn settings() {
+fn params() {
     #{
         ingress: param("ingress", "traefik", "The ingress controller", #{ choices: ["traefik", "nginx", "none"], remember: true }),
         nfs: param("nfs", true, "Run an NFS server, and make it the default storage", #{ remember: true }),
@@ -13,7 +13,7 @@ fn settings() {
         monitoring: param("monitoring", true, "Install Prometheus, Alertmanager and Grafana", #{ remember: true }),
         retention: param("retention", "15d", "How long Prometheus keeps data", #{ pattern: `\d+[hdwy]`, remember: true }),
         domain: param("domain", "", "The applications' domain, if not EDGE.nip.io", #{ pattern: "([a-z0-9]([a-z0-9.-]*[a-z0-9])?)?", remember: true }),
-        charts: charts::settings(),
+        charts: charts::params(),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Where the add-ons' charts come from, and at which versions.
 
 /// For each add-on, the `repo`, `chart` and `version` options of `helm::release`.
-fn settings() {
+fn params() {
     #{
         traefik: from("https://traefik.github.io/charts", "traefik",
             param("traefik_version", "41.3.0", "The version of Traefik's chart", #{ remember: true })),

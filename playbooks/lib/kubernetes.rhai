@@ -1,7 +1,7 @@
 //! The parameters of a kubeadm cluster.
 
 /// Options for `kubeadm::cluster`, checked, and lacking only the hosts and the endpoint.
-fn settings() {
+fn params() {
     let mirrors = #{
         kubernetes: param("kubernetes_mirror", "", "URL of a mirror of Kubernetes' packages", #{ remember: true }),
         docker: param("docker_mirror", "", "URL of a mirror of Docker's packages", #{ remember: true }),

@@ -1,6 +1,6 @@
 //! What every machine of a group gets: its peers' names, DNS servers and the user's own SSH keys.
 
-fn settings() {
+fn params() {
     let keys = param("ssh_keys", [], "Public keys, or their files, that may log in as ubuntu", #{ remember: true });
     let dns = param("dns", [], "DNS servers to use instead of the network's", #{ pattern: `[\d.]{7,15}|[\da-fA-F:]*:[\da-fA-F:]*`, remember: true });
     #{ keys: keys.map(|key| public_key(key)), dns: dns }
