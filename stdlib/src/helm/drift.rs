@@ -29,7 +29,9 @@ enum Repair {
     /// Helm 4's way, with the whole object.
     Apply(Address, Value),
     Create(Address, Value),
-    Patch(Address, Value),
+    /// The live object with the manifest laid over it. A strategic merge would take a TCP and a UDP port of one
+    /// number for the same.
+    Replace(Address, Value),
 }
 
 impl Repair {
@@ -40,14 +42,12 @@ impl Repair {
             Self::Create(address, object) => {
                 client.create(&format!("{}?fieldManager={MANAGER}", address.collection()), object).await
             }
-            Self::Patch(address, patch) => {
-                client.patch(&address.path(), patch, MANAGER, "Ignore", mode).await?.into_json()
-            }
+            Self::Replace(address, object) => client.replace(&address.path(), object, MANAGER, mode).await,
         }
     }
 
     fn address(&self) -> &Address {
-        let (Self::Apply(address, _) | Self::Create(address, _) | Self::Patch(address, _)) = self;
+        let (Self::Apply(address, _) | Self::Create(address, _) | Self::Replace(address, _)) = self;
         address
     }
 }
@@ -86,20 +86,18 @@ impl Drift {
         let Some(live) = api.client.get(&address.path()).await? else {
             // These run once and may then be cleared away. Putting one back would run it again.
             if wanted.kind() != ("batch", "Job") {
-                drift.changes.push(Change::new(&address, "missing", "restored"));
+                drift.changes.push(Change::named(format!("{address}, which is missing")));
                 drift.repairs.push(if server_side { Repair::Apply } else { Repair::Create }(address, wanted));
             }
             return Ok(drift);
         };
 
         defer_to_controllers(&mut wanted, &live);
-        // Most objects plainly match. Of the rest, only the server knows whether `0.5` is `500m`.
-        if let Some(patch) = unmatched(&wanted, &live).filter(|_| !live.is_terminating()) {
-            let repair = if server_side {
-                Repair::Apply(address.clone(), wanted)
-            } else {
-                Repair::Patch(address.clone(), patch)
-            };
+        // Most objects plainly match. Of the rest, only the server knows which fields it keeps, and in what form.
+        let restored = overlay("", &wanted, &live);
+        if restored != live && !live.is_terminating() {
+            let at = address.clone();
+            let repair = if server_side { Repair::Apply(at, wanted) } else { Repair::Replace(at, restored) };
             match repair.send(api, Mode::DryRun).await {
                 Ok(outcome) => drift.changes = changes::of_object(&format!("{address} "), &live, &outcome)?,
                 Err(error) if error.is_transient() => return Err(error),
@@ -131,13 +129,19 @@ fn as_helm_sends(object: &mut Value, release: &ReleaseId) {
 /// Takes the live value of each field that a controller has set, such as an autoscaler's count of replicas.
 fn defer_to_controllers(wanted: &mut Value, live: &Value) {
     for entry in live.items("/metadata/managedFields") {
-        let is_controller = CONTROLLERS.iter().any(|word| entry.text("/manager").contains(word));
-        defer(wanted, live, &entry["fieldsV1"], is_controller);
+        let prevails: fn(&Value) -> bool = match entry.text("/manager") {
+            // An edit makes its author the owner, so a value that is still Helm's is right however it reads.
+            // A map or a list stays Helm's even when all that was in it has been replaced.
+            MANAGER => |wanted| !wanted.is_object() && !wanted.is_array(),
+            manager if CONTROLLERS.iter().any(|word| manager.contains(word)) => |_| true,
+            _ => is_blank,
+        };
+        defer(wanted, live, &entry["fieldsV1"], prevails);
     }
 }
 
 /// `owned` is a tree of keys: `f:name` for a field, and `k:{...}` for the item of a list that has those fields.
-fn defer(wanted: &mut Value, live: &Value, owned: &Value, is_controller: bool) {
+fn defer(wanted: &mut Value, live: &Value, owned: &Value, prevails: fn(&Value) -> bool) {
     for (key, inner) in owned.as_object().into_iter().flatten() {
         let pair = match key.split_once(':') {
             Some(("f", name)) => wanted.get_mut(name).zip(live.get(name)),
@@ -153,9 +157,9 @@ fn defer(wanted: &mut Value, live: &Value, owned: &Value, is_controller: bool) {
         };
         match pair {
             Some((wanted, live)) if inner.as_object().is_some_and(|fields| !fields.is_empty()) => {
-                defer(wanted, live, inner, is_controller);
+                defer(wanted, live, inner, prevails);
             }
-            Some((wanted, live)) if is_controller || is_blank(wanted) || key == INJECTED => {
+            Some((wanted, live)) if prevails(wanted) || key == INJECTED => {
                 *wanted = live.clone();
             }
             _ => {}
@@ -168,23 +172,45 @@ fn is_blank(value: &Value) -> bool {
     value.is_null() || value == "" || value.as_array().is_some_and(Vec::is_empty)
 }
 
-/// The parts of `wanted` that `live` does not have as written. Fields that only `live` has do not count.
-fn unmatched(wanted: &Value, live: &Value) -> Option<Value> {
-    let matches = match (wanted, live) {
+/// `live` with all that `wanted` says. What others have added to a map, or to a list of named items, stays.
+fn overlay(field: &str, wanted: &Value, live: &Value) -> Value {
+    match (wanted, live) {
+        (Value::Null, _) => live.clone(),
         (Value::Object(fields), _) => {
-            let differing = fields.iter().filter_map(|(key, value)| Some((key.clone(), unmatched(value, &live[key])?)));
-            return Some(differing.collect::<Map<_, _>>()).filter(|fields| !fields.is_empty()).map(Value::Object);
+            let mut result = live.clone();
+            for (key, value) in fields {
+                let value = overlay(key, value, &live[key]);
+                if value != live[key] {
+                    set(&mut result, &[key], value);
+                }
+            }
+            result
         }
-        (Value::Array(wanted), Value::Array(live)) => {
-            wanted.len() == live.len()
-                && wanted.iter().zip(live).all(|(wanted, live)| unmatched(wanted, live).is_none())
+        // The server leaves out what is empty.
+        (_, Value::Null) if is_blank(wanted) => Value::Null,
+        // An added subject is a grant of the chart's rights, and so an edit.
+        (Value::Array(wanted), Value::Array(live))
+            if field != "subjects" && wanted.iter().all(|it| it.has("/name")) =>
+        {
+            overlay_by_name(wanted, live)
         }
-        (Value::Null, _) => true,
-        // The server leaves out what is empty, false or zero.
-        (_, Value::Null) => is_blank(wanted) || wanted == false || wanted == 0,
-        _ => wanted == live,
-    };
-    (!matches).then(|| wanted.clone())
+        (Value::Array(wanted), Value::Array(live)) if wanted.len() == live.len() => {
+            wanted.iter().zip(live).map(|(wanted, live)| overlay("", wanted, live)).collect()
+        }
+        _ => wanted.clone(),
+    }
+}
+
+/// A name may come twice, as that of a variable that is overridden does.
+fn overlay_by_name(wanted: &[Value], live: &[Value]) -> Value {
+    let mut items: Vec<(Value, bool)> = live.iter().map(|item| (item.clone(), false)).collect();
+    for (index, item) in wanted.iter().enumerate() {
+        match items.iter_mut().find(|(live, is_taken)| !is_taken && live["name"] == item["name"]) {
+            Some(found) => *found = (overlay("", item, &found.0), true),
+            None => items.insert(index.min(items.len()), (item.clone(), true)),
+        }
+    }
+    items.into_iter().map(|(item, _)| item).collect()
 }
 
 #[cfg(test)]
@@ -194,17 +220,25 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_what_the_chart_says_is_compared() {
+    fn only_what_the_chart_says_is_restored() {
+        const SAME: &str = "";
         for (wanted, live, expected) in [
-            ("{a: 1}", "{a: 1, defaulted: 2}", "null"),
-            ("{a: null, b: '', c: [], d: {}, e: false}", "{a: 1}", "null"),
-            ("{a: {b: 1, c: 2}}", "{a: {b: 1, c: 3}}", "{a: {c: 2}}"),
+            ("{a: 1}", "{a: 1, defaulted: 2}", SAME),
+            ("{a: null, b: '', c: [], d: {}}", "{a: 1}", SAME),
+            ("{a: {b: 1, c: 2}}", "{a: {b: 1, c: 3, d: 4}}", "{a: {b: 1, c: 2, d: 4}}"),
             ("{a: {b: 1}}", "{}", "{a: {b: 1}}"),
-            ("{ports: [{port: 80}]}", "{ports: [{port: 80, protocol: TCP}]}", "null"),
+            ("{ports: [{port: 53}, {port: 53, udp: 1}]}", "{ports: [{port: 53, tcp: 1}, {port: 53, udp: 1}]}", SAME),
             ("{rules: [{verb: get}]}", "{rules: [{verb: get}, {verb: delete}]}", "{rules: [{verb: get}]}"),
+            ("{subjects: [{name: a}]}", "{subjects: [{name: a}, {name: b}]}", "{subjects: [{name: a}]}"),
+            ("{env: [{name: a, is: 1}, {name: a}]}", "{env: [{name: added}, {name: a, is: 1}, {name: a}]}", SAME),
+            (
+                "{env: [{name: a}, {name: b, is: 1}]}",
+                "{env: [{name: b, is: 2}]}",
+                "{env: [{name: a}, {name: b, is: 1}]}",
+            ),
         ] {
-            let found = unmatched(&parse(wanted).unwrap(), &parse(live).unwrap());
-            assert_eq!(found.unwrap_or_default(), parse(expected).unwrap(), "{wanted} against {live}");
+            let expected = parse(if expected == SAME { live } else { expected }).unwrap();
+            assert_eq!(overlay("", &parse(wanted).unwrap(), &parse(live).unwrap()), expected, "{wanted} over {live}");
         }
     }
 
@@ -218,6 +252,7 @@ mod tests {
                 "{replicas: 5, hooks: [{name: a, caBundle: x, mode: x}]}",
             ),
             ("kubectl", "{'f:replicas': {}}", "{replicas: 1, hooks: [{name: a, caBundle: x, mode: x}]}"),
+            ("helm", "{'f:replicas': {}, 'f:hooks': {}}", "{replicas: 5, hooks: [{name: a, caBundle: x, mode: x}]}"),
             ("anything", hook, "{replicas: 1, hooks: [{name: a, caBundle: live, mode: x}]}"),
             ("hl-patch", hook, "{replicas: 1, hooks: [{name: a, caBundle: live, mode: live}]}"),
         ] {

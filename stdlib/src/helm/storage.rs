@@ -163,7 +163,7 @@ impl Revision {
     async fn amend(&self, api: &Api, mut patch: Value) -> Result<()> {
         // Refused, transiently, if a helm has written it since it was read.
         set(&mut patch, &["metadata", "resourceVersion"], self.secret.text("/metadata/resourceVersion"));
-        api.client.patch(&self.path, &patch, MANAGER, "Ignore", Mode::Write).await?.into_text().map(drop)
+        api.client.patch(&self.path, &patch, MANAGER, Mode::Write).await?.into_text().map(drop)
     }
 }
 

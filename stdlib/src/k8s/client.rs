@@ -88,6 +88,12 @@ impl Client {
         self.send(Method::POST, path, (CONTENT_TYPE, JSON), Some(object)).await?.into_json()
     }
 
+    /// Fails, transiently, if the object has changed since it was read. Unknown fields are dropped.
+    pub async fn replace(&self, path: &str, object: &Value, manager: &str, mode: Mode) -> Result<Value> {
+        let path = format!("{path}?{}", write_query(manager, mode));
+        self.send(Method::PUT, &path, (CONTENT_TYPE, JSON), Some(object)).await?.into_json()
+    }
+
     /// Server-side apply, taking over any field that another manager holds.
     pub async fn apply(&self, path: &str, object: &Value, manager: &str, mode: Mode) -> Result<Reply> {
         let path = format!("{path}?force=true&fieldValidation=Strict&{}", write_query(manager, mode));
@@ -95,9 +101,8 @@ impl Client {
     }
 
     /// A strategic merge patch or, for a custom resource, which takes none, a plain one.
-    /// `validation` is `Strict` or `Ignore`.
-    pub async fn patch(&self, path: &str, patch: &Value, manager: &str, validation: &str, mode: Mode) -> Result<Reply> {
-        let path = format!("{path}?fieldValidation={validation}&{}", write_query(manager, mode));
+    pub async fn patch(&self, path: &str, patch: &Value, manager: &str, mode: Mode) -> Result<Reply> {
+        let path = format!("{path}?fieldValidation=Strict&{}", write_query(manager, mode));
         let send = |format| self.send(Method::PATCH, &path, (CONTENT_TYPE, format), Some(patch));
         match send("application/strategic-merge-patch+json").await? {
             Reply { code: 415, .. } => send("application/merge-patch+json").await,

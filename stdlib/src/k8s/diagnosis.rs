@@ -48,7 +48,10 @@ impl Api {
             let query = format!("container={}&tailLines={LOG_LINES}&previous={previous}", escape(name));
             let log = self.client.get_text(&format!("{base}/pods/{}/log?{query}", escape(pod))).await;
             // The kubelet may have kept the end of the output in the container's status.
-            let log = log.unwrap_or_else(|_| container.text("/lastState/terminated/message").to_owned());
+            let log = log
+                .ok()
+                .filter(|log| !log.is_empty())
+                .unwrap_or_else(|| container.text("/lastState/terminated/message").to_owned());
             details.push((format!("log of {pod}/{name}"), log));
         }
     }

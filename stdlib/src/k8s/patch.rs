@@ -30,7 +30,7 @@ impl Patch<'_> {
             secret::encode(&mut patch)?;
             secret::mask(cx, &patch);
         }
-        let reply = self.connection.api()?.client.patch(&address.path(), &patch, MANAGER, "Strict", mode).await?;
+        let reply = self.connection.api()?.client.patch(&address.path(), &patch, MANAGER, mode).await?;
         reply.into_json().map_err(|error| match secret::is_secret(live) {
             // The server's refusal quotes the whole of the patched object.
             true if !error.is_transient() => Error::new("the API server refused it, in words that may hold its values"),
