@@ -8,6 +8,9 @@
 #![allow(dead_code, reason = "each test binary uses its own part of this")]
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a failed set-up fails the test")]
 
+#[cfg(unix)]
+pub mod sshd;
+
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::Write as _;
