@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
-use hl_engine::StackName;
+use hl_engine::{Span, StackName};
 
 /// From no machines to running applications, in one command that is safe to repeat.
 #[derive(Parser)]
@@ -30,6 +30,12 @@ pub struct Common {
     /// Also print unchanged resources, commands and their output
     #[arg(short, long, global = true, action = clap::ArgAction::Count)]
     pub verbose: u8,
+    /// Stop after this long, such as 30m
+    #[arg(long, global = true, value_name = "TIME")]
+    pub timeout: Option<Span>,
+    /// Wait this long for another run to let go of the stack
+    #[arg(long, global = true, value_name = "TIME")]
+    pub lock_wait: Option<Span>,
 }
 
 #[derive(Subcommand)]
@@ -50,6 +56,16 @@ pub enum Command {
     /// Work with a stack's passwords
     #[command(subcommand)]
     Secret(Secret),
+    /// List the stacks, what each owns, and how its last run ended
+    Status,
+    /// List a stack's past runs, or print the log of one
+    History {
+        /// The run's number, or `last`
+        run: Option<String>,
+    },
+    /// Mend, rename or move a stack's state; this touches nothing else
+    #[command(subcommand)]
+    State(State),
 }
 
 #[derive(Args)]
@@ -74,6 +90,39 @@ pub struct Variables {
 pub struct Run {
     #[command(flatten)]
     pub script: Script,
+    #[command(flatten)]
+    pub removing: Removing,
+    /// If the run fails, remove what it created
+    #[arg(long)]
+    pub rollback_on_failure: bool,
+    /// Do not ask before removing
+    #[arg(short, long)]
+    pub yes: bool,
+    #[command(flatten)]
+    pub reporting: Reporting,
+}
+
+#[derive(Args, Default)]
+pub struct Removing {
+    /// Remove what the playbook no longer mentions
+    #[arg(long)]
+    pub prune: bool,
+    /// Remove this resource and make it again
+    #[arg(long, value_name = "NAME")]
+    pub replace: Vec<String>,
+    /// Let a prune, replacement or rollback take what holds data
+    #[arg(long)]
+    pub delete_data: bool,
+}
+
+#[derive(Args)]
+pub struct Reporting {
+    /// Post the summary to this webhook or ntfy topic after a failure or a change
+    #[arg(long, value_name = "URL", env = "HL_NOTIFY", hide_env_values = true)]
+    pub notify: Option<String>,
+    /// Write the result to this Prometheus text file
+    #[arg(long, value_name = "FILE")]
+    pub metrics: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -83,22 +132,67 @@ pub struct Plan {
     /// Exit with 3 if there are changes
     #[arg(long)]
     pub exit_code: bool,
+    #[command(flatten)]
+    pub removing: Removing,
+    #[command(flatten)]
+    pub reporting: Reporting,
 }
 
 #[derive(Args)]
 pub struct Destroy {
-    /// The playbook whose stack to destroy; it is not run
+    /// The playbook whose stack to destroy; it is not run, and need not exist any more
     pub playbook: Option<String>,
     /// Do not ask first
     #[arg(short, long)]
     pub yes: bool,
+    #[command(flatten)]
+    pub variables: Variables,
+    #[command(flatten)]
+    pub reporting: Reporting,
 }
 
 #[derive(Subcommand)]
 pub enum Secret {
-    /// Print a generated password, or all of them
+    /// Print a stored password, or all of them
     Show {
         /// The password's name
         name: Option<String>,
+    },
+    /// Store a secret that is typed in, or read from stdin
+    Set {
+        /// The name that the playbook gives to `secret` or `password`
+        name: String,
+    },
+    /// Generate a new password, for the next run to put to use
+    Rotate {
+        /// The password's name
+        name: String,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum State {
+    /// Drop a resource from the ledger, or all that is on a host
+    Forget {
+        /// As `hl status -v` shows it, or the bare name of a machine or host
+        name: String,
+    },
+    /// Give a stack another name
+    #[command(allow_missing_positional = true)]
+    Rename {
+        /// Its name now, if there are several stacks
+        old: Option<StackName>,
+        /// Its new name
+        new: StackName,
+    },
+    /// Write a stack with its secrets to a file, encrypted with HL_SECRET_PASSPHRASE or a typed passphrase
+    Export {
+        /// A new file
+        file: PathBuf,
+    },
+    /// Read such a file as a new stack
+    Import {
+        /// What `hl state export` wrote
+        file: PathBuf,
     },
 }

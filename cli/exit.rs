@@ -12,6 +12,7 @@ pub enum Exit {
     Changes = 3,
     Locked = 4,
     Interrupted = 130,
+    Terminated = 143,
 }
 
 impl From<ErrorKind> for Exit {

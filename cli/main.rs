@@ -3,8 +3,12 @@
 mod arguments;
 mod commands;
 mod exit;
+mod metrics;
+mod notify;
 mod places;
+mod prompt;
 mod render;
+mod supervisor;
 
 use std::process::ExitCode;
 

@@ -35,7 +35,7 @@ pub fn secret(common: &Common, console: &Console, name: Option<&str>) -> Result<
 }
 
 fn one(console: &Console, event: &str, name: &str, value: &Value) {
-    console.answer(&json!({ "event": event, "name": name, "value": value }), &bare(value));
+    console.answer_exactly(&json!({ "event": event, "name": name, "value": value }), &bare(value));
 }
 
 fn listed(console: &Console, event: &str, name: &str, value: &Value) {

@@ -1,37 +1,63 @@
 //! What each command does.
 
 mod choose;
+mod history;
 mod lookup;
 mod run;
+mod status;
+mod upkeep;
 
 use std::sync::Arc;
-use std::time::Instant;
 
-use hl_engine::event::{Event, Sink as _, Status, Summary, Tally};
 use hl_engine::{Error, Result};
 
-use crate::arguments::{Arguments, Command, Common, Secret};
+use crate::arguments::{Arguments, Command, Common, Reporting, Secret};
 use crate::exit::Exit;
 use crate::render::{Console, Mode};
+use crate::{metrics, notify};
 
 pub fn perform(Arguments { command, common }: Arguments) -> Exit {
-    let mode = match command {
-        Command::Run(_) | Command::Destroy(_) => Mode::Run,
-        Command::Plan(_) => Mode::Plan,
-        Command::Check(_) => Mode::Check,
-        _ => Mode::Lookup,
+    let (mode, reporting) = match &command {
+        Command::Run(run) => (Mode::Run, Some(("run", &run.reporting))),
+        Command::Plan(plan) => (Mode::Plan, Some(("plan", &plan.reporting))),
+        Command::Destroy(destroy) => (Mode::Run, Some(("destroy", &destroy.reporting))),
+        Command::Check(_) => (Mode::Check, None),
+        _ => (Mode::Answer, None),
     };
-    let (console, started) = (Arc::new(Console::new(&common, mode)), Instant::now());
+    let console = Console::start(&common, mode);
+    let address = reporting.and_then(|(_, it)| it.notify.as_deref()).map(notify::Address::parse).transpose();
+    let result = address.clone().and_then(|_| dispatch(&command, &common, &console));
+    let exit = console.conclude(result);
+    if let Some((name, reporting)) = reporting {
+        report(&console, name, reporting, address.unwrap_or_default());
+    }
+    console.finish();
+    exit
+}
+
+fn dispatch(command: &Command, common: &Common, console: &Arc<Console>) -> Result<Exit> {
     let done = |()| Exit::Done;
-    let result = match command {
-        Command::Run(arguments) => run::run(&common, &console, &arguments),
-        Command::Plan(arguments) => run::plan(&common, &console, &arguments),
-        Command::Destroy(arguments) => run::destroy(&common, &console, &arguments),
-        Command::Check(script) => run::check(&common, &console, &script),
-        Command::Output { name } => lookup::output(&common, &console, name.as_deref()).map(done),
-        Command::Secret(Secret::Show { name }) => lookup::secret(&common, &console, name.as_deref()).map(done),
-    };
-    conclude(&console, started, result)
+    match command {
+        Command::Run(arguments) => run::run(common, console, arguments),
+        Command::Plan(arguments) => run::plan(common, console, arguments),
+        Command::Destroy(arguments) => run::destroy(common, console, arguments),
+        Command::Check(script) => run::check(common, console, script),
+        Command::Output { name } => lookup::output(common, console, name.as_deref()).map(done),
+        Command::Secret(Secret::Show { name }) => lookup::secret(common, console, name.as_deref()).map(done),
+        Command::Secret(Secret::Set { name }) => upkeep::set_secret(common, console, name),
+        Command::Secret(Secret::Rotate { name }) => upkeep::rotate_secret(common, console, name),
+        Command::Status => status::status(common, console).map(done),
+        Command::History { run } => history::history(common, console, run.as_deref()).map(done),
+        Command::State(command) => upkeep::state(common, console, command),
+    }
+}
+
+/// A report that cannot be delivered is said, and leaves the command's own result as it is.
+fn report(console: &Console, command: &str, reporting: &Reporting, address: Option<notify::Address>) {
+    let digest = console.digest();
+    let written = reporting.metrics.as_ref().map(|path| metrics::write(path, command, &digest));
+    let posted = address.map(|address| address.post(command, &digest));
+    [written, posted].into_iter().flatten().filter_map(Result::err).for_each(|error| console.complain(&error));
 }
 
 /// Answers a command line that did not parse, or that asked for help.
@@ -43,20 +69,9 @@ pub fn refuse(error: &clap::Error) -> Exit {
     if std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json") {
         let text = error.to_string();
         let complaint = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-        let console = Console::new(&Common { json: true, ..Common::default() }, Mode::Refusal);
-        conclude(&console, Instant::now(), Err(Error::usage(complaint)));
+        let console = Console::start(&Common { json: true, ..Common::default() }, Mode::Refusal);
+        console.conclude(Err(Error::usage(complaint)));
+        console.finish();
     }
     Exit::Usage
-}
-
-/// Gives a command that never reached the engine the same ending as one that did.
-fn conclude(console: &Console, started: Instant, result: Result<Exit>) -> Exit {
-    if console.summary().is_none() {
-        let reports = result.as_ref().err().map(Error::reports).unwrap_or_default();
-        let status = if reports.is_empty() { Status::Ok } else { Status::Failed };
-        let tally = Tally { failed: reports.len(), ..Tally::default() };
-        reports.into_iter().for_each(|report| console.event(&Event::Error(report)));
-        console.event(&Event::Summary(Summary::new(status, tally, started)));
-    }
-    result.unwrap_or_else(|error| error.kind().into())
 }

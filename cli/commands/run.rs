@@ -1,64 +1,89 @@
-//! The commands that go through the engine: `run`, `plan`, `check` and `destroy`.
+//! `run`, `plan`, `check` and `destroy`.
 
 use std::sync::Arc;
 
-use hl_engine::{Context as _, Error, ErrorKind, Playbook, Result, Runner, Settings, Variables};
+use hl_engine::{Error, Removals, Result, Settings, Variables};
 
 use super::choose;
-use crate::arguments::{self, Common, Destroy, Plan, Run, Script};
+use crate::arguments::{Common, Destroy, Plan, Removing, Run, Script};
 use crate::exit::Exit;
-use crate::places;
 use crate::render::Console;
+use crate::supervisor::supervise;
+use crate::{places, prompt};
 
-pub fn run(common: &Common, console: &Arc<Console>, Run { script }: &Run) -> Result<Exit> {
-    drive(settings(common, &script.variables)?, console, |runner| runner.run(&script.playbook))
+pub fn run(common: &Common, console: &Arc<Console>, arguments: &Run) -> Result<Exit> {
+    let Run { script, removing, rollback_on_failure, yes, .. } = arguments;
+    // Refused now, and not on the night when there first is something to remove.
+    if (removing.prune || !removing.replace.is_empty()) && !yes && !prompt::is_possible() {
+        return Err(Error::usage("--prune and --replace ask before they remove, and there is no terminal to ask on")
+            .hint("pass --yes; `hl plan` with the same flags shows what would go"));
+    }
+    let removals = Removals { rollback: *rollback_on_failure, ..removals(console, removing, *yes) };
+    let (settings, playbook) = (Settings { removals, ..for_script(common, console, script)? }, script.playbook.clone());
+    supervise(common, console, settings, move |runner| runner.run(&playbook))
 }
 
-pub fn plan(common: &Common, console: &Arc<Console>, Plan { script, exit_code }: &Plan) -> Result<Exit> {
-    let settings = Settings { plan: true, ..settings(common, &script.variables)? };
-    let exit = drive(settings, console, |runner| runner.run(&script.playbook))?;
-    let changes = console.summary().is_some_and(|summary| summary.tally.changed > 0);
-    Ok(if exit == Exit::Done && *exit_code && changes { Exit::Changes } else { exit })
+pub fn plan(common: &Common, console: &Arc<Console>, arguments: &Plan) -> Result<Exit> {
+    let Plan { script, removing, exit_code, .. } = arguments;
+    let removals = removals(console, removing, false);
+    let settings = Settings { plan: true, removals, ..for_script(common, console, script)? };
+    let playbook = script.playbook.clone();
+    let exit = supervise(common, console, settings, move |runner| runner.run(&playbook))?;
+    let has_changes = console.digest().summary.tally.changed > 0;
+    Ok(if exit == Exit::Done && *exit_code && has_changes { Exit::Changes } else { exit })
 }
 
 pub fn check(common: &Common, console: &Arc<Console>, script: &Script) -> Result<Exit> {
-    drive(settings(common, &script.variables)?, console, |runner| runner.check(&script.playbook))
+    let playbook = script.playbook.clone();
+    supervise(common, console, for_script(common, console, script)?, move |runner| runner.check(&playbook))
 }
 
-pub fn destroy(common: &Common, console: &Arc<Console>, Destroy { playbook, yes }: &Destroy) -> Result<Exit> {
-    let mut settings = settings(common, &arguments::Variables::default())?;
-    if settings.stack.is_none() {
-        settings.stack = choose::only(match playbook {
-            Some(playbook) => settings.store.stacks_of(&Playbook::find(playbook, &settings.bundle)?)?,
-            None => settings.store.stacks()?,
-        })?;
+pub fn destroy(common: &Common, console: &Arc<Console>, arguments: &Destroy) -> Result<Exit> {
+    let Destroy { playbook, yes, variables, .. } = arguments;
+    if !variables.pairs.is_empty() || !variables.files.is_empty() {
+        console.complain(&Error::usage("variables do not choose the stack, as destroy runs no playbook; --stack does"));
     }
+    let mut settings = Settings { removals: removals(console, &Removing::default(), *yes), ..settings(common)? };
+    settings.stack = match (settings.stack, playbook) {
+        (Some(name), _) => Some(name).filter(|name| settings.store.has(name)),
+        (None, Some(playbook)) => choose::only(settings.store.stacks_of(playbook, &settings.bundle)?)?,
+        (None, None) => choose::only(settings.store.stacks()?)?,
+    };
     if settings.stack.is_none() {
+        console.remark("there is no such stack, so nothing to destroy");
         return Ok(Exit::Done);
     }
-    let refusal = Error::usage("nothing was removed, as nobody agreed to it").hint("pass --yes");
-    drive(settings, console, |runner| runner.destroy(|_| if *yes { Ok(()) } else { Err(refusal) }))
+    supervise(common, console, settings, hl_engine::Runner::destroy)
 }
 
-fn settings(common: &Common, variables: &arguments::Variables) -> Result<Settings> {
-    let bundle = places::bundle();
+/// For a command that has no variables and removes nothing.
+pub fn settings(common: &Common) -> Result<Settings> {
     Ok(Settings {
         store: places::store()?,
         cache_dir: places::cache_dir()?,
-        variables: Variables::read(&variables.pairs, &variables.files, &bundle)?,
-        bundle,
+        bundle: places::bundle(),
         stack: common.stack.clone(),
+        variables: Variables::default(),
         plan: false,
+        lock_wait: common.lock_wait.map(|span| span.0).unwrap_or_default(),
+        removals: Removals::default(),
     })
 }
 
-fn drive(
-    settings: Settings,
-    console: &Arc<Console>,
-    command: impl FnOnce(Runner) -> Result<(), ErrorKind>,
-) -> Result<Exit> {
-    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build().context("cannot start")?;
-    let verdict = command(Runner::new(settings, hl_stdlib::library(), console.clone(), runtime.handle().clone()));
-    runtime.shutdown_background();
-    Ok(verdict.map_or_else(Exit::from, |()| Exit::Done))
+fn for_script(common: &Common, console: &Console, script: &Script) -> Result<Settings> {
+    console.concerns(&script.playbook);
+    let settings = settings(common)?;
+    let variables = Variables::read(&script.variables.pairs, &script.variables.files, &settings.bundle)?;
+    Ok(Settings { variables, ..settings })
+}
+
+fn removals(console: &Arc<Console>, removing: &Removing, yes: bool) -> Removals {
+    let console = console.clone();
+    Removals {
+        prune: removing.prune,
+        replace: removing.replace.clone(),
+        rollback: false,
+        delete_data: removing.delete_data,
+        consent: Arc::new(move || if yes { Ok(()) } else { prompt::consent(&console) }),
+    }
 }

@@ -1,21 +1,52 @@
 //! Lays out an error: what failed, where in the playbook, what the other side said, and what to try.
 
+use console::{measure_text_width, truncate_str};
 use hl_engine::event::{Frame, Report};
 
+use super::line::{Stream, Tone};
 use super::text::harmless;
 
-pub fn lines(report: &Report) -> Vec<String> {
+/// How much of a long line is shown on each side of the caret.
+const BEFORE_CARET: usize = 100;
+const AFTER_CARET: usize = 100;
+
+/// `heading` is the first word, such as `error`.
+pub fn lines(report: &Report, heading: &str, tone: Tone, stream: Stream) -> Vec<String> {
     let target = report.target.as_ref().map(|target| format!("{target}: ")).unwrap_or_default();
-    let mut lines = vec![harmless(&format!("error: {target}{}", report.message))];
-    for Frame { file, line, column, text } in &report.trace {
-        lines.push(format!("  --> {file}:{line}:{column}"));
-        lines.push(format!("   | {}", harmless(text)));
-        lines.push(format!("   | {:>column$}", "^"));
+    let message = harmless(&format!("{target}{}", report.message.trim_end())).replace('\n', "\n  ");
+    let mut lines =
+        vec![format!("{} {}", stream.paint(tone, &format!("{heading}:")), stream.paint(Tone::Strong, &message))];
+
+    let gutter = report.trace.iter().map(|frame| frame.line.to_string().len()).max().unwrap_or_default();
+    for (index, frame @ Frame { file, line, column, .. }) in report.trace.iter().enumerate() {
+        let (text, offset) = excerpt(frame);
+        let bar = |number: &str| stream.paint(Tone::Faint, &format!("  {number:>gutter$} |"));
+        lines.push(format!("  {} {}:{line}:{column}", if index == 0 { "at" } else { "called from" }, harmless(file)));
+        lines.push(format!("{} {text}", bar(&line.to_string())));
+        lines.push(format!("{} {}{}", bar(""), " ".repeat(offset), stream.paint(tone, "^")));
     }
     for detail in &report.details {
-        lines.push(format!("  {}:", detail.label));
-        lines.extend(harmless(&detail.text).lines().map(|line| format!("    {line}")));
+        let (label, text) =
+            (stream.paint(Tone::Faint, &format!("{}:", harmless(&detail.label))), harmless(&detail.text));
+        if text.contains('\n') {
+            lines.push(format!("  {label}"));
+            lines.extend(text.lines().map(|line| format!("    {line}")));
+        } else {
+            lines.push(format!("  {label} {text}"));
+        }
     }
-    lines.extend(report.hint.as_ref().map(|hint| format!("  hint: {}", harmless(hint))));
     lines
+        .extend(report.hint.as_ref().map(|hint| format!("  {} {}", stream.paint(Tone::Good, "hint:"), harmless(hint))));
+    lines
+}
+
+/// The line as it is shown, and how many cells of it come before the caret.
+fn excerpt(frame: &Frame) -> (String, usize) {
+    let shown = |text: &str| harmless(text).replace('\t', "    ");
+    let index = |column: usize| frame.text.char_indices().nth(column).map_or(frame.text.len(), |(index, _)| index);
+    let column = frame.column.saturating_sub(1);
+    let (start, caret) = (index(column.saturating_sub(BEFORE_CARET)), index(column));
+    let before = format!("{}{}", if start > 0 { "..." } else { "" }, shown(&frame.text[start..caret]));
+    let after = shown(&frame.text[caret..]);
+    (format!("{before}{}", truncate_str(&after, AFTER_CARET, "...")), measure_text_width(&before))
 }

@@ -1,5 +1,6 @@
 //! Makes text fit to show.
 
+use hl_engine::event::Task;
 use serde_json::Value;
 
 /// A string without quotes, and anything else as JSON.
@@ -11,8 +12,7 @@ pub fn bare(value: &Value) -> String {
 pub fn harmless(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for c in text.replace("\r\n", "\n").chars() {
-        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if (c.is_control() && !matches!(c, '\n' | '\t')) || reorders {
+        if is_harmful(c) {
             safe.extend(c.escape_default());
         } else {
             safe.push(c);
@@ -34,5 +34,49 @@ pub fn elapsed(seconds: f64) -> String {
         whole @ 10..60 => format!("{whole}s"),
         whole @ 60..3600 => format!("{}m {:02}s", whole / 60, whole % 60),
         whole => format!("{}h {:02}m", whole / 3600, whole / 60 % 60),
+    }
+}
+
+/// `count` with the noun in the right number.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// With its host in front, on one line.
+pub fn name(target: Option<&str>, title: &str) -> String {
+    one_line(&target.map_or_else(|| title.to_owned(), |target| format!("{target}: {title}")))
+}
+
+pub fn task_name(task: &Task) -> String {
+    name(task.target.as_deref(), &task.title)
+}
+
+/// One line of JSON. Its own rules leave some control characters raw.
+pub fn json_line(value: &Value) -> String {
+    let mut line = String::new();
+    for c in value.to_string().chars() {
+        if is_harmful(c) { line.push_str(&format!("\\u{:04x}", u32::from(c))) } else { line.push(c) }
+    }
+    line
+}
+
+fn is_harmful(c: char) -> bool {
+    let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    (c.is_control() && !matches!(c, '\n' | '\t')) || reorders
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_are_spelled_out() {
+        assert_eq!(harmless("a\u{1b}[2J\rb\u{9b}\r\n\té"), "a\\u{1b}[2J\\rb\\u{9b}\n\té");
+        assert_eq!(json_line(&"\u{1b}\u{9b}".into()), r#""\u001b\u009b""#);
+    }
+
+    #[test]
+    fn times_lose_precision_as_they_grow() {
+        assert_eq!([0.04, 12.7, 61.0, 7380.0].map(elapsed), ["0.0s", "12s", "1m 01s", "2h 03m"]);
     }
 }

@@ -4,13 +4,14 @@ use std::any::TypeId;
 use std::cell::Cell;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use serde::Serialize;
 
-use crate::event::{Difference, Event, Outcome, Task, TaskKind};
+use crate::event::{Event, Outcome, Task, TaskKind};
+use crate::plan::Doubt;
 use crate::run::{Run, locked, seconds_since};
 use crate::{Change, Concealed, Error, ErrorKind, Key, Label, Mark, Record, Result};
 
@@ -22,11 +23,17 @@ pub struct Cx {
     pub(crate) source: Option<Arc<str>>,
     /// The host function's arguments hold a value that the plan does not know.
     pub(crate) uncertain: bool,
+    pub(crate) doubt: Doubt,
+    /// The title of the `ensure` that is putting something right.
+    pub(crate) ensuring: Option<Arc<str>>,
+    /// What the task last said that it was doing.
+    pub(crate) said: Arc<Mutex<String>>,
 }
 
 impl Cx {
     pub(crate) fn new(run: Arc<Run>) -> Self {
-        Self { run, task: None, source: None, uncertain: false }
+        let doubt = run.plan.as_ref().map(|plan| plan.doubt.clone()).unwrap_or_default();
+        Self { run, task: None, source: None, uncertain: false, doubt, ensuring: None, said: Arc::default() }
     }
 
     /// Groups work under a title.
@@ -36,8 +43,11 @@ impl Cx {
 
     /// Says what the current task is doing or waiting for.
     pub fn progress(&self, text: impl Display) {
-        if let Some(task) = self.task.as_deref().cloned() {
-            self.run.emit(&Event::Progress { task, text: self.run.mask(&text.to_string()) });
+        let text = text.to_string();
+        if let Some(task) = self.task.as_deref().cloned()
+            && std::mem::replace(&mut *locked(&self.said), text.clone()) != text
+        {
+            self.run.emit(&Event::Progress { task, text: self.run.mask(&text) });
         }
     }
 
@@ -90,7 +100,7 @@ impl Cx {
         self.run.stack()?.entry(key).map(|entry| entry.record()).transpose()
     }
 
-    /// A folder of the stack's own, readable by its owner alone.
+    /// A folder of the stack's own, readable by its owner alone. It may not exist in a plan, which must not write to it.
     pub fn stack_dir(&self) -> Result<PathBuf> {
         Ok(self.run.stack()?.dir().to_owned())
     }
@@ -136,7 +146,7 @@ impl Cx {
             title: self.run.mask(&label.title),
         };
         self.run.emit(&Event::Started(task.clone()));
-        let cx = Self { task: Some(Arc::new(task.clone())), ..self.clone() };
+        let cx = Self { task: Some(Arc::new(task.clone())), said: Arc::default(), ..self.clone() };
         OpenTask { cx, task, started: Instant::now(), finished: Cell::new(false) }
     }
 }
@@ -157,7 +167,13 @@ impl OpenTask {
     }
 
     pub fn fail(&self, error: Error) -> Error {
-        self.finish(if error.kind() == ErrorKind::Stopped { Outcome::Interrupted } else { Outcome::Failed }, &[]);
+        let outcome = match error.kind() {
+            _ if self.cx.run.is_stopped() => Outcome::Interrupted,
+            ErrorKind::Stopped => Outcome::Interrupted,
+            ErrorKind::Unknowable => Outcome::Unknown,
+            _ => Outcome::Failed,
+        };
+        self.finish(outcome, &[]);
         match &self.task.target {
             Some(target) => error.on(target),
             None => error,
@@ -170,19 +186,14 @@ impl OpenTask {
         }
         let run = &self.cx.run;
         match outcome {
+            _ if self.task.kind != TaskKind::Resource => {}
             Outcome::Unchanged => locked(&run.tally).unchanged += 1,
             Outcome::Created | Outcome::Updated | Outcome::Removed | Outcome::Unknown => {
                 locked(&run.tally).changed += 1
             }
             Outcome::Done | Outcome::Failed | Outcome::Interrupted => {}
         }
-        let changes = changes
-            .iter()
-            .map(|change| {
-                let (from, to) = change.values.as_ref().map(|(from, to)| (run.mask(from), run.mask(to))).unzip();
-                Difference { field: run.mask(&change.field), from, to }
-            })
-            .collect();
+        let changes = changes.iter().map(|change| change.shown(|text| run.mask(text))).collect();
         run.emit(&Event::Finished { task: self.task.clone(), outcome, changes, seconds: seconds_since(self.started) });
     }
 }

@@ -6,9 +6,9 @@ use crate::event::{Outcome, TaskKind};
 use crate::gate::Pass;
 use crate::plan::{Plan, Unseen};
 use crate::run::locked;
-use crate::state::{Entry, Origin, Phase};
+use crate::state::{Entry, Origin, Phase, Stack};
 use crate::wait::Backoff;
-use crate::{Context as _, Cx, Diff, Gate, Identity, Label, Resource, Result};
+use crate::{Context as _, Cx, Diff, Gate, Identity, Label, Resource, Result, removal};
 
 /// How long a resource is tried again after its first transient failure.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
@@ -28,6 +28,9 @@ impl Cx {
         let mut identity = resource.identity();
         // The label is kept in the ledger, and a command's title may hold a secret.
         identity.label.title = self.run.mask(&identity.label.title).to_string();
+        identity.label.target = identity.label.target.map(|target| self.run.mask(&target).to_string());
+        removal::replace_if_asked(self, &identity.key).await?;
+        locked(&self.run.census).declare(&identity);
         let task = self.begin(TaskKind::Resource, &identity.label);
         let mut convergence = Convergence { cx: &task.cx, resource, identity, pass: None, applied: Diff::Same };
         let result = match &self.run.plan {
@@ -76,10 +79,12 @@ impl<R: Resource> Convergence<'_, R> {
         let entry = self.cx.run.stack()?.entry(key);
         let recorded = entry.as_ref().map(Entry::record::<R::Record>).transpose()?;
         let observe = async || self.resource.observe(self.cx, recorded.as_ref()).await;
+        let patience = if self.cx.uncertain { Duration::ZERO } else { PATIENCE };
         let obstacle = match plan.obstacle(&self.identity) {
             Some(obstacle) => obstacle,
-            None => match self.cx.retry(PATIENCE, observe).await {
+            None => match self.cx.retry(patience, observe).await {
                 Ok(state) => {
+                    locked(&self.cx.run.census).identify(key, self.resource.fingerprint(&state));
                     let diff = self.resource.diff(&state)?;
                     if diff == Diff::Create {
                         plan.cannot_see(key, Unseen::Absent);
@@ -117,8 +122,10 @@ impl<R: Resource> Convergence<'_, R> {
         let state = self.resource.observe(self.cx, recorded.as_ref()).await?;
         let diff = self.resource.diff(&state)?;
 
-        let owned = diff == Diff::Create || self.resource.made_by_stack(&state);
-        let origin = if owned { Origin::Made } else { entry.map_or(Origin::Found, |entry| entry.origin) };
+        let origin = self.origin(entry.as_ref(), &state, &diff);
+        if entry.is_none() {
+            locked(&self.cx.run.census).newcomers.insert(self.identity.key.clone());
+        }
         if diff == Diff::Same {
             stack.put(self.entry(&state, origin, Phase::Settled)?)?;
             return Ok(Some(state));
@@ -134,6 +141,9 @@ impl<R: Resource> Convergence<'_, R> {
         }
 
         self.cx.run.about_to_change()?;
+        if diff == Diff::Create {
+            self.begin_anew(&stack, entry.as_ref())?;
+        }
         stack.put(self.entry(&state, origin, Phase::Intended)?)?;
         if self.applied == Diff::Same {
             self.applied = diff;
@@ -146,6 +156,29 @@ impl<R: Resource> Convergence<'_, R> {
         Ok(Some(state))
     }
 
+    fn origin(&self, entry: Option<&Entry>, state: &R::State, diff: &Diff) -> Origin {
+        if *diff == Diff::Create || self.resource.made_by_stack(state) {
+            return Origin::Made;
+        }
+        let is_another = |entry: &Entry| {
+            let both = entry.fingerprint.clone().zip(self.resource.fingerprint(state));
+            entry.phase == Phase::Settled && both.is_some_and(|(recorded, found)| recorded != found)
+        };
+        entry.filter(|entry| !is_another(entry)).map_or(Origin::Found, |entry| entry.origin)
+    }
+
+    /// What was inside an earlier one went with it, so what the ledger says of that no longer holds.
+    fn begin_anew(&self, stack: &Stack, earlier: Option<&Entry>) -> Result<()> {
+        let mut census = locked(&self.cx.run.census);
+        if census.newcomers.contains(&self.identity.key) {
+            census.created.insert(self.identity.key.clone());
+        }
+        if earlier.is_some_and(|entry| entry.phase == Phase::Settled || entry.origin == Origin::Found) {
+            stack.vacate(&self.identity.key, &|key| census.declares(key))?;
+        }
+        Ok(())
+    }
+
     async fn enter(&self, gate: Gate) -> Result<Pass> {
         self.cx.run.gates.enter(gate, |gate| self.cx.progress(format!("waiting its turn for {}", gate.name))).await
     }
@@ -153,6 +186,9 @@ impl<R: Resource> Convergence<'_, R> {
     fn entry(&self, state: &R::State, origin: Origin, phase: Phase) -> Result<Entry> {
         let record = serde_json::to_value(self.resource.record(state)).context("cannot record the resource")?;
         let identity = self.identity.clone().holds_data(self.identity.holds_data || self.resource.holds_data(state));
-        Ok(Entry { identity, origin, phase, record })
+        let fingerprint = self.resource.fingerprint(state);
+        locked(&self.cx.run.census).identify(&self.identity.key, fingerprint.clone());
+        let ensured_by = self.cx.ensuring.as_deref().map(str::to_owned);
+        Ok(Entry { fingerprint, ensured_by, ..Entry::new(identity, origin, phase, record) })
     }
 }

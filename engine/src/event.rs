@@ -2,7 +2,7 @@
 //!
 //! These types serialise to what `--json` prints, so their field names are a promise.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::Masked;
@@ -14,7 +14,7 @@ pub trait Sink: Send + Sync {
 }
 
 /// Something that happened in a run.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Event {
     /// The run has opened and locked its stack.
@@ -67,6 +67,18 @@ pub enum Event {
         /// One sentence.
         text: Masked,
     },
+    /// What is about to be removed, if the user agrees.
+    Removing {
+        /// In order.
+        things: Vec<Thing>,
+    },
+    /// What the stack made and the playbook no longer mentions.
+    Unmentioned {
+        /// In the order of their removal.
+        things: Vec<Thing>,
+    },
+    /// A plan can say nothing about the rest of the playbook.
+    Incomplete(Report),
     /// A failure that ended the run. There is one for each failed branch.
     Error(Report),
     /// Always the last event.
@@ -74,7 +86,7 @@ pub enum Event {
 }
 
 /// A unit of work that shows as a line.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Task {
     /// Unique within the run.
     pub id: u64,
@@ -89,7 +101,7 @@ pub struct Task {
 }
 
 /// What sort of work a task is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TaskKind {
     /// A titled group of other tasks.
@@ -103,7 +115,7 @@ pub enum TaskKind {
 }
 
 /// How a task ended or, in a plan, how it would.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     /// A step, action or query succeeded.
@@ -125,7 +137,7 @@ pub enum Outcome {
 }
 
 /// One field of a resource that was not as declared.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Difference {
     /// The field's name.
     pub field: Masked,
@@ -133,10 +145,24 @@ pub struct Difference {
     pub from: Option<Masked>,
     /// What was declared, where that can be shown.
     pub to: Option<Masked>,
+    /// For a text, a unified diff in place of those two.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diff: Option<Masked>,
+}
+
+/// Something in a stack's ledger.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Thing {
+    /// The host or cluster.
+    pub target: Option<Masked>,
+    /// What it is.
+    pub title: Masked,
+    /// Whether someone's data goes with it.
+    pub holds_data: bool,
 }
 
 /// An error, ready to show.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Report {
     /// What failed.
     pub message: Masked,
@@ -151,7 +177,7 @@ pub struct Report {
 }
 
 /// A line of a playbook or module.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Frame {
     /// The file, as the user would name it.
     pub file: String,
@@ -164,7 +190,7 @@ pub struct Frame {
 }
 
 /// A piece of evidence for an error.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Detail {
     /// For example "stderr".
     pub label: Masked,
@@ -173,7 +199,7 @@ pub struct Detail {
 }
 
 /// How a run ended.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Summary {
     /// The verdict.
     pub status: Status,
@@ -194,7 +220,7 @@ impl Summary {
 }
 
 /// The verdict on a run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     /// It reached its end.
@@ -206,7 +232,7 @@ pub enum Status {
 }
 
 /// What a run did.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Tally {
     /// Resources created, updated or removed.
     pub changed: usize,

@@ -6,15 +6,15 @@ use std::ops::Deref;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub(crate) const MASK: &str = "********";
 /// A derived form shorter than this would match innocent text.
-const SHORTEST_FRAGMENT: usize = 8;
+pub(crate) const SHORTEST_FRAGMENT: usize = 8;
 
 /// Text with every known secret hidden.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Masked(String);
 
 impl Masked {
@@ -62,6 +62,18 @@ impl Masker {
         let fragments = secret.lines().map(|line| line.trim().to_owned()).chain([STANDARD_NO_PAD.encode(secret)]);
         self.forms.extend(whole.into_iter().chain(quoted).filter(|form| !form.trim().is_empty()));
         self.forms.extend(fragments.filter(|form| form.len() >= SHORTEST_FRAGMENT));
+    }
+
+    /// Hides each text in `value` that would not yet read as it does in `masked`.
+    pub fn add_hidden(&mut self, value: &Value, masked: &Value) {
+        match value {
+            Value::String(text) if *masked != *self.mask(text) => self.add(text),
+            Value::Array(items) => {
+                items.iter().zip(0..).for_each(|(item, index)| self.add_hidden(item, &masked[index]))
+            }
+            Value::Object(map) => map.iter().for_each(|(key, item)| self.add_hidden(item, &masked[key])),
+            _ => {}
+        }
     }
 
     pub fn mask(&self, text: &str) -> Masked {

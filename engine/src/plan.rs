@@ -1,8 +1,8 @@
 //! What a plan knows, and what it cannot know until the run.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use serde_json::Value;
 
@@ -23,31 +23,53 @@ pub(crate) enum Unseen {
     Absent,
 }
 
+/// The first thing that a script needed and the plan did not know. It stands even if the script caught it.
+pub(crate) type Doubt = Arc<OnceLock<Error>>;
+
 #[derive(Default)]
 pub(crate) struct Plan {
     unseen: Mutex<HashMap<Key, Unseen>>,
     tokens: AtomicU64,
+    /// The tokens that stand for passwords yet to be generated.
+    passwords: Mutex<HashMap<String, String>>,
+    pub doubt: Doubt,
 }
 
 impl Plan {
+    fn token(&self) -> String {
+        format!("{OPEN}{}{CLOSE}", self.tokens.fetch_add(1, Ordering::Relaxed))
+    }
+
+    pub fn password(&self, name: &str) -> String {
+        locked(&self.passwords).entry(name.to_owned()).or_insert_with(|| self.token()).clone()
+    }
+
     pub fn cannot_see(&self, key: &Key, why: Unseen) {
         locked(&self.unseen).insert(key.clone(), why);
     }
 
-    /// What keeps a resource from being observed: all that it is inside, or anything that it needs.
+    /// What keeps a resource from being observed: all that it is inside, anything that it needs, or its own removal.
     pub fn obstacle(&self, identity: &Identity) -> Option<Unseen> {
         let unseen = locked(&self.unseen);
         let why = |key: &Key| unseen.get(key).copied();
         let containers = identity.inside.iter().map(why).min().flatten();
-        containers.max(identity.needs.iter().filter_map(why).max())
+        let removed = why(&identity.key).filter(|why| *why == Unseen::Absent);
+        containers.max(identity.needs.iter().filter_map(why).max()).max(removed)
     }
 }
 
 impl Cx {
     /// A string that stands for a value that a plan cannot know. It prints as `(known after run)`.
     pub fn unknown(&self) -> String {
-        let number = self.run.plan.as_ref().map_or(0, |plan| plan.tokens.fetch_add(1, Ordering::Relaxed));
-        format!("{OPEN}{number}{CLOSE}")
+        self.run.plan.as_ref().map_or_else(|| Plan::default().token(), Plan::token)
+    }
+
+    /// Notes `error` if it leaves the plan incomplete, and passes it on.
+    pub(crate) fn doubt(&self, error: Error) -> Error {
+        if error.kind() == ErrorKind::Unknowable {
+            self.doubt.get_or_init(|| error.clone());
+        }
+        error
     }
 
     /// False only in a plan, for a resource that the run would first have to create or start.

@@ -1,5 +1,7 @@
 //! Turns an error into the masked form that events carry.
 
+use std::collections::HashSet;
+
 use crate::Error;
 use crate::error::Location;
 use crate::event::{Detail, Frame, Report};
@@ -33,10 +35,16 @@ fn report(error: &Error, masker: &Masker, line: impl Fn(&Location) -> String) ->
     Report {
         message: masker.mask(&fault.message),
         target: fault.target.as_deref().map(|target| masker.mask(target)),
-        trace: fault.trace.iter().map(frame).collect(),
+        trace: places(&fault.trace).into_iter().map(frame).collect(),
         details: (fault.details.iter())
             .map(|(label, text)| Detail { label: masker.mask(label), text: masker.mask(text).tail(DETAIL_LINES) })
             .collect(),
         hint: fault.hint.as_deref().map(|hint| masker.mask(hint)),
     }
+}
+
+/// Each line once, as a recursion passes the same few again and again.
+fn places(trace: &[Location]) -> Vec<&Location> {
+    let mut seen = HashSet::new();
+    trace.iter().filter(|at| seen.insert((&at.source, at.line))).collect()
 }

@@ -50,6 +50,16 @@ pub trait Resource {
     fn made_by_stack(&self, _state: &Self::State) -> bool {
         false
     }
+
+    /// What the thing really is, whatever route the playbook took to it, such as a machine's identifier followed by
+    /// a real path. It is written like a path: `a/b` is a part of `a`. It holds no secret.
+    ///
+    /// The ledger keeps it. A prune never removes what has the fingerprint of something that the run declared, or of
+    /// what that is a part of; ownership passes to the new declaration instead. And when the fingerprint under a key
+    /// changes, what is there now counts as found, not made.
+    fn fingerprint(&self, _state: &Self::State) -> Option<String> {
+        None
+    }
 }
 
 /// A resource as the ledger keeps it: enough to find and remove it without the playbook, and no secret.
@@ -95,6 +105,16 @@ impl Key {
     pub(crate) fn kind(&self) -> &str {
         self.0.last().and_then(|part| part.split(':').next()).unwrap_or_default()
     }
+
+    /// Those of its parents, then its own.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|part| part.split_once(':').map_or(part.as_str(), |(_, name)| name))
+    }
+
+    /// Its outermost parent, or itself.
+    pub(crate) fn root(&self) -> Self {
+        Self(self.0.iter().take(1).cloned().collect())
+    }
 }
 
 impl Display for Key {
@@ -123,6 +143,17 @@ impl Label {
         Self { target: Some(target.to_string()), title: title.to_string() }
     }
 }
+
+impl Display for Label {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.target {
+            Some(target) => write!(f, "{target}: {}", self.title),
+            None => f.write_str(&self.title),
+        }
+    }
+}
+
+const KEEP: &str = "it is declared with `keep: true`";
 
 /// Who a resource is, and how it hangs together with others.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -174,7 +205,15 @@ impl Identity {
     /// Honours a playbook's `keep: true`.
     #[must_use]
     pub fn keep(self, keep: bool) -> Self {
-        if keep { self.stays("it is declared with `keep: true`") } else { self }
+        if keep { self.stays(KEEP) } else { self }
+    }
+
+    pub(crate) fn is_kept(&self) -> bool {
+        self.stays.as_deref() == Some(KEEP)
+    }
+
+    pub(crate) fn links(&self) -> impl Iterator<Item = &Key> {
+        self.inside.iter().chain(&self.needs)
     }
 
     /// Removing it loses someone's data.

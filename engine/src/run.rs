@@ -3,25 +3,29 @@
 use std::any::{Any, TypeId};
 use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Instant;
 
 use serde_json::{Map, Value};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
+use crate::census::Census;
 use crate::event::{Event, Sink, Tally};
 use crate::gate::Gates;
-use crate::mask::Masker;
+use crate::mask::{Masker, SHORTEST_FRAGMENT};
 use crate::plan::Plan;
-use crate::script::Sources;
-use crate::state::{Claim, Stack, given_secret, missing_secret};
-use crate::{Error, Library, Masked, Result, Settings, StackName};
+use crate::script::{Atlas, Sources};
+use crate::state::{Journal, Stack, given_secret, given_secrets, missing_secret, new_password};
+use crate::variables::Parameter;
+use crate::{Error, Library, Masked, Result, Settings};
 
 pub(crate) struct Run {
     pub settings: Settings,
     pub library: Arc<Library>,
     pub sources: Sources,
+    pub atlas: Atlas,
+    pub parameters: OnceLock<Vec<Parameter>>,
     pub runtime: Handle,
     /// Set when the command is a plan.
     pub plan: Option<Plan>,
@@ -35,18 +39,17 @@ pub(crate) struct Run {
     pub outputs: Mutex<Map<String, Value>>,
     /// Held back until the run changes something or succeeds, so that a refused value is not remembered.
     pub to_remember: Mutex<Map<String, Value>>,
+    pub census: Mutex<Census>,
+    /// Set when the command goes into the stack's history.
+    pub journal: Mutex<Option<Journal>>,
+    pub stack: Mutex<Option<Arc<Stack>>>,
     sink: Arc<dyn Sink>,
-    stack: Mutex<StackSlot>,
     touched: AtomicBool,
+    /// Why scripts must not go on.
+    halt: Mutex<Option<Error>>,
+    /// The same, cheap enough to read before every operation of a script.
+    halted: AtomicBool,
     stop: CancellationToken,
-    stop_reason: Mutex<Option<Error>>,
-}
-
-/// The stack opens on first use, as the playbook may still name it until then.
-#[derive(Default)]
-struct StackSlot {
-    named: Option<StackName>,
-    open: Option<Arc<Stack>>,
 }
 
 impl Run {
@@ -57,6 +60,9 @@ impl Run {
         sink: Arc<dyn Sink>,
         runtime: Handle,
     ) -> Self {
+        // A command may print its environment before the playbook has asked for what is in it.
+        let mut masker = Masker::default();
+        given_secrets().filter(|secret| secret.len() >= SHORTEST_FRAGMENT).for_each(|secret| masker.add(&secret));
         Self {
             plan: settings.plan.then(Plan::default),
             settings,
@@ -65,21 +71,29 @@ impl Run {
             runtime,
             sink,
             gates: Gates::default(),
-            masker: Mutex::default(),
+            atlas: Atlas::default(),
+            parameters: OnceLock::new(),
+            masker: Mutex::new(masker),
             secrets: Mutex::default(),
             shared: Mutex::default(),
             next_task: AtomicU64::new(1),
             tally: Mutex::default(),
             outputs: Mutex::default(),
             to_remember: Mutex::default(),
+            census: Mutex::default(),
+            journal: Mutex::default(),
             stack: Mutex::default(),
             touched: AtomicBool::new(false),
             stop: CancellationToken::new(),
-            stop_reason: Mutex::default(),
+            halt: Mutex::default(),
+            halted: AtomicBool::new(false),
         }
     }
 
     pub fn emit(&self, event: &Event) {
+        if let Some(journal) = &mut *locked(&self.journal) {
+            journal.write(event);
+        }
         self.sink.event(event);
     }
 
@@ -87,48 +101,21 @@ impl Run {
         locked(&self.masker).mask(text)
     }
 
-    pub fn name_stack(&self, name: StackName) -> Result<()> {
-        let mut slot = locked(&self.stack);
-        if slot.open.is_some() {
-            return Err(Error::usage("`stack` comes too late: the stack is already in use")
-                .hint("call it before the first resource, password or remembered variable"));
-        }
-        slot.named = Some(name);
-        Ok(())
-    }
-
-    pub fn stack(&self) -> Result<Arc<Stack>> {
-        let mut slot = locked(&self.stack);
-        if let Some(stack) = &slot.open {
-            return Ok(stack.clone());
-        }
-        let playbook = self.sources.playbook();
-        let name = (self.settings.stack.clone().or_else(|| slot.named.clone()))
-            .or_else(|| playbook.map(|playbook| StackName::after(playbook.stem())))
-            .ok_or_else(|| Error::usage("no stack is named"))?;
-        let claim = playbook.map(|playbook| Claim { owner: playbook.owner(), by_name: self.settings.stack.is_some() });
-        // A script must not carry on without its stack, whatever it catches.
-        let stack = Stack::open(&self.settings.store, name, claim).inspect_err(|error| self.stop(error.clone()))?;
-        self.emit(&Event::Stack { name: stack.mark().stack.to_string() });
-        Ok(slot.open.insert(Arc::new(stack)).clone())
-    }
-
-    pub fn stack_if_open(&self) -> Option<Arc<Stack>> {
-        locked(&self.stack).open.clone()
-    }
-
     /// Releases the stack's lock and the connections, whatever still refers to the run.
     pub fn close(&self) {
-        locked(&self.stack).open = None;
+        *locked(&self.stack) = None;
         let _context = self.runtime.enter();
         locked(&self.shared).clear();
     }
 
     /// The secret as given in the environment, else as the stack keeps it, else a new password if `generate`.
-    pub fn secret(&self, name: &str, generate: bool) -> Result<String> {
-        let value = match given_secret(name)? {
-            Some(value) => value,
-            None => self.stack()?.password(name, generate)?.ok_or_else(|| missing_secret(name))?,
+    pub fn secret(self: &Arc<Self>, name: &str, generate: bool) -> Result<String> {
+        let kept = || Ok(self.stack()?.passwords().remove(name).or_else(|| self.settings.store.foreign_secret(name)));
+        let value = match (given_secret(name)?.map_or_else(kept, |value| Ok(Some(value)))?, &self.plan) {
+            (Some(value), _) => value,
+            (None, _) if !generate => return Err(missing_secret(name)),
+            (None, Some(plan)) => return Ok(plan.password(name)),
+            (None, None) => self.stack()?.password_or(name, new_password()?)?,
         };
         self.learn_secret(name, &value);
         Ok(value)
@@ -140,15 +127,20 @@ impl Run {
     }
 
     /// Called before anything in the world is changed.
-    pub fn about_to_change(&self) -> Result<()> {
+    pub fn about_to_change(self: &Arc<Self>) -> Result<()> {
         self.keep_going()?;
-        self.save_remembered()?;
+        if !self.touched() || !locked(&self.to_remember).is_empty() {
+            self.save_variables()?;
+        }
         self.touched.store(true, Ordering::Relaxed);
         Ok(())
     }
 
-    pub fn save_remembered(&self) -> Result<()> {
+    pub fn save_variables(self: &Arc<Self>) -> Result<()> {
         let stack = self.stack()?;
+        if self.parameters.get().is_some() {
+            stack.set_last_variables(self.settings.variables.all(self, &stack))?;
+        }
         let mut pending = locked(&self.to_remember);
         stack.remember(&pending)?;
         pending.clear();
@@ -159,10 +151,35 @@ impl Run {
         self.touched.load(Ordering::Relaxed)
     }
 
-    /// Ends the run in a way that a script cannot catch. The first reason stands.
+    /// Ends the script in a way that it cannot catch. The first reason stands.
+    pub fn halt(&self, reason: Error) {
+        let mut halt = locked(&self.halt);
+        halt.get_or_insert(reason);
+        self.halted.store(true, Ordering::Relaxed);
+    }
+
+    /// The same, and abandons the I/O that is under way.
     pub fn stop(&self, reason: Error) {
-        locked(&self.stop_reason).get_or_insert(reason);
+        // Under the lock, so that whoever sees the stop finds its reason.
+        let mut halt = locked(&self.halt);
+        halt.get_or_insert(reason);
+        self.halted.store(true, Ordering::Relaxed);
         self.stop.cancel();
+    }
+
+    /// Lets the engine work on after a script was halted. It cannot after a stop.
+    pub fn resume(&self) -> Result<()> {
+        let mut halt = locked(&self.halt);
+        if self.is_stopped() {
+            return Err(Error::stopped());
+        }
+        *halt = None;
+        self.halted.store(false, Ordering::Relaxed);
+        Ok(())
+    }
+
+    pub fn is_halted(&self) -> bool {
+        self.halted.load(Ordering::Relaxed)
     }
 
     pub fn is_stopped(&self) -> bool {
@@ -170,7 +187,19 @@ impl Run {
     }
 
     pub fn keep_going(&self) -> Result<()> {
-        locked(&self.stop_reason).clone().map_or(Ok(()), Err)
+        locked(&self.halt).clone().map_or(Ok(()), Err)
+    }
+
+    /// Puts the reason for a halt in place of whatever came of it, at the line where the script was.
+    pub fn unless_halted<T>(&self, result: Result<T>) -> Result<T> {
+        match (self.keep_going(), result) {
+            (Ok(()), result) => result,
+            (Err(mut reason), Err(error)) if reason.0.trace.is_empty() => {
+                reason.0.trace = error.0.trace;
+                Err(reason)
+            }
+            (Err(reason), _) => Err(reason),
+        }
     }
 
     /// Runs I/O from a script's thread, abandoning it if the run is stopped.

@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use serde_json::Map;
 use tokio::runtime::Handle;
 
 use crate::event::{Event, Sink, Status, Summary, Tally};
 use crate::run::{Run, locked, seconds_since};
-use crate::script::{self, Sources};
-use crate::{Bundle, Cx, Doomed, Error, ErrorKind, Library, Result, StackName, Store, Variables, removal};
+use crate::script::{self, Ending, Sources};
+use crate::state::Journal;
+use crate::{Bundle, Cx, Error, ErrorKind, Library, Removals, Result, StackName, Store, Variables, removal};
 
 /// What the command line and the environment decide.
 pub struct Settings {
@@ -26,6 +26,10 @@ pub struct Settings {
     pub variables: Variables,
     /// Only says what a run would do, and changes nothing.
     pub plan: bool,
+    /// How long to wait for another run to let go of the stack.
+    pub lock_wait: Duration,
+    /// What may be removed.
+    pub removals: Removals,
 }
 
 /// Carries out one command. Its methods block, so call them outside the runtime.
@@ -70,25 +74,25 @@ impl Runner {
     /// Checks `playbook` and its variables, and runs it.
     pub fn run(self, playbook: &str) -> Result<(), ErrorKind> {
         self.conclude(|run| {
-            let result = script::run(run, playbook).and_then(|()| run.keep_going());
-            result.clone().and(save(run, result.is_ok()))
+            if run.plan.is_some() {
+                return plan(run, playbook);
+            }
+            *locked(&run.journal) = Some(Journal::new("run"));
+            apply(run, playbook)
         })
     }
 
-    /// Removes what the stack in the settings made, if `confirm` agrees to the list.
-    pub fn destroy(self, confirm: impl FnOnce(&[Doomed]) -> Result<()>) -> Result<(), ErrorKind> {
-        self.conclude(|run| removal::destroy(&Cx::new(run.clone()), confirm))
+    /// Removes what the stack in the settings made.
+    pub fn destroy(self) -> Result<(), ErrorKind> {
+        self.conclude(|run| {
+            *locked(&run.journal) = Some(Journal::new("destroy"));
+            removal::destroy(&Cx::new(run.clone()))
+        })
     }
 
-    /// Ends a command that got no further than `result`, such as one whose variables could not be read.
-    pub fn end(self, result: Result<()>) -> Result<(), ErrorKind> {
-        self.conclude(|_| result)
-    }
-
-    fn conclude(self, command: impl FnOnce(&Arc<Run>) -> Result<()>) -> Result<(), ErrorKind> {
+    pub(crate) fn conclude(self, command: impl FnOnce(&Arc<Run>) -> Result<()>) -> Result<(), ErrorKind> {
         let (run, started) = (&self.0, Instant::now());
-        let result = command(run).map_err(|error| run.keep_going().err().unwrap_or(error));
-        run.close();
+        let result = command(run).or_else(|error| run.unless_halted(Err(error)));
 
         let verdict = result.as_ref().copied().map_err(|error| match error.kind() {
             ErrorKind::Usage if run.touched() => ErrorKind::Failed,
@@ -105,19 +109,52 @@ impl Runner {
         let outputs = locked(&run.outputs).clone();
         let outputs = outputs.into_iter().map(|(name, value)| (name, locked(&run.masker).mask_value(&value))).collect();
         run.emit(&Event::Summary(Summary { status, tally, seconds: seconds_since(started), outputs }));
+        run.close();
         verdict
     }
 }
 
-/// A run that failed keeps the earlier outputs that it did not get to.
-fn save(run: &Run, complete: bool) -> Result<()> {
-    let outputs: Map<_, _> = locked(&run.outputs).clone();
-    if run.stack_if_open().is_none() && (outputs.is_empty() || !complete) {
-        return Ok(());
+fn apply(run: &Arc<Run>, playbook: &str) -> Result<()> {
+    let cx = Cx::new(run.clone());
+    match run.unless_halted(script::run(run, playbook)) {
+        Ok(ending) => {
+            run.save_variables()?;
+            save_outputs(run, ending == Ending::LastStatement)?;
+            removal::prune(&cx, ending)
+        }
+        Err(error) if run.settings.removals.rollback && run.touched() && run.resume().is_ok() => {
+            Error::all(std::iter::once(error).chain(removal::roll_back(&cx).err()))
+        }
+        Err(error) => {
+            // The first failure is the one to report.
+            let _ = run.touched().then(|| save_outputs(run, false));
+            Err(error)
+        }
     }
-    if complete {
-        run.save_remembered()?;
+}
+
+/// A run that is not `complete` keeps the earlier outputs that it did not get to.
+fn save_outputs(run: &Arc<Run>, complete: bool) -> Result<()> {
+    let (stack, outputs, secrets) = (run.stack()?, locked(&run.outputs).clone(), locked(&run.secrets).clone());
+    stack.save_outputs(&outputs, &secrets, &locked(&run.masker), complete)
+}
+
+fn plan(run: &Arc<Run>, playbook: &str) -> Result<()> {
+    let cx = Cx::new(run.clone());
+    let doubt = match (run.unless_halted(script::run(run, playbook)), cx.doubt.get()) {
+        (Ok(ending), None) => return removal::prune(&cx, ending),
+        (Ok(_), Some(caught)) => Some(caught.clone()),
+        (Err(error), _) => {
+            let (doubts, failures): (Vec<_>, _) =
+                error.flatten().into_iter().partition(|error| error.kind() == ErrorKind::Unknowable);
+            Error::all(failures)?;
+            doubts.into_iter().next()
+        }
+    };
+    if let Some(doubt) = doubt {
+        run.emit(&Event::Incomplete(run.report(&doubt)));
     }
-    let secrets = locked(&run.secrets).clone();
-    run.stack()?.save_outputs(&outputs, &secrets, complete)
+    let mut tally = locked(&run.tally);
+    tally.changed = tally.changed.max(1);
+    Ok(())
 }

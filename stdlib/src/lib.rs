@@ -15,9 +15,7 @@ use hl_engine::Library;
 
 /// Everything that a playbook can call.
 pub fn library() -> Library {
-    // Fails only if a provider is installed already.
-    #[expect(deprecated, reason = "the provider that replaces ring takes minutes to build, and needs more C tools")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    install_crypto();
     let mut library = Library::default();
     host::declare(&mut library);
     ssh::declare(&mut library);
@@ -26,6 +24,13 @@ pub fn library() -> Library {
     k8s::declare(&mut library);
     helm::declare(&mut library);
     library
+}
+
+/// Chooses the provider that TLS clients in this process use.
+pub fn install_crypto() {
+    // Fails only if a provider is installed already.
+    #[expect(deprecated, reason = "the provider that replaces ring takes minutes to build, and needs more C tools")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
 }
 
 /// Property tests give the same cases on every run.

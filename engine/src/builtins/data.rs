@@ -25,7 +25,7 @@ pub(super) fn declare(library: &mut Library) {
         .doc("Writes a value as YAML.")
         .example("print(to_yaml(#{ replicas: 2 }));");
     library
-        .builtin("from_yaml(text)", |_: &Call, text: String| yaml::parse(&text).map_err(failure))
+        .builtin("from_yaml(text)", from_yaml)
         .doc("Reads one YAML document.")
         .example(r#"let replicas = from_yaml("replicas: 2").replicas;"#);
     library
@@ -48,12 +48,20 @@ fn template(call: &Call, path: String, variables: Option<Data>) -> Result<String
 }
 
 fn from_json(_: &Call, text: String) -> Result<Value> {
-    serde_json::from_str(&text).map_err(|error| Error::new(format!("invalid JSON: {error}")))
+    serde_json::from_str(&text).map_err(|error| unreadable(&text, format!("invalid JSON: {error}")))
+}
+
+fn from_yaml(_: &Call, text: String) -> Result<Value> {
+    match yaml::parse(&text) {
+        // It may stand for a whole document.
+        Ok(Value::String(text)) if !crate::known(&text) => Err(Error::unknowable("the text")),
+        parsed => parsed.map_err(|error| unreadable(&text, error)),
+    }
 }
 
 /// Text that does not parse usually came from a command, so it is no mistake in the playbook and may be retried.
-fn failure(error: Error) -> Error {
-    error.with_kind(crate::ErrorKind::Failed)
+fn unreadable(text: &str, why: impl std::fmt::Display) -> Error {
+    if crate::known(text) { Error::new(why) } else { Error::unknowable("the text") }
 }
 
 fn merge(base: Dynamic, changes: Dynamic, depth: usize) -> Result<Dynamic> {

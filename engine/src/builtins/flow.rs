@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use crate::event::TaskKind;
 use crate::library::{Any, Call, Closure};
+use crate::run::locked;
 use crate::{Cx, Data, Error, ErrorKind, Label, Library, Result, Span};
 
 pub(super) fn declare(library: &mut Library) {
@@ -21,7 +22,7 @@ pub(super) fn declare(library: &mut Library) {
         .example(r#"retry(#{ attempts: 5, delay: "10s" }, || localhost().run("git fetch"));"#);
     library
         .builtin("wait_until(title, options?, test)", wait_until)
-        .doc("Calls `test` until it gives true. A failure counts as not yet, and the last one is reported on expiry.")
+        .doc("Calls `test` until it gives true. A failure counts as not yet, and the last one is reported on expiry. A plan skips it.")
         .example(r#"wait_until("the flag", #{ timeout: "2m" }, || localhost().query("test -e flag").code == 0);"#);
     library
         .builtin("require(condition, message)", require)
@@ -33,7 +34,7 @@ pub(super) fn declare(library: &mut Library) {
         .example(r#"warn("this version is no longer maintained");"#);
     library
         .builtin("sleep(time)", sleep)
-        .doc("Pauses for a duration, or for a number of seconds.")
+        .doc("Pauses for a duration, or for a number of seconds. A plan does not.")
         .example(r#"sleep("500ms");"#)
         .overrides::<i64>()
         .overrides::<f64>();
@@ -64,7 +65,8 @@ fn retry(call: &Call, options: Option<RetryOptions>, work: Closure) -> Result<An
     let delay = options.delay.unwrap_or(Span::seconds(2));
     for attempt in 1..attempts {
         match call.invoke(&call.cx, &work, Vec::new()) {
-            Err(error) if may_pass(&error) => {
+            Err(error) if may_pass(&call.cx, &error) && !lacks_changes(&call.cx) => {
+                locked(&call.cx.run.census).stumbled = true;
                 call.cx.note(format!("attempt {attempt} of {attempts} failed, trying again in {delay}: {error}"));
                 pause(&call.cx, delay.0)?;
             }
@@ -84,22 +86,24 @@ struct WaitOptions {
 }
 
 fn wait_until(call: &Call, title: String, options: Option<WaitOptions>, test: Closure) -> Result<()> {
+    if call.cx.run.plan.is_some() {
+        return Ok(());
+    }
     let options = options.unwrap_or_default();
     let (timeout, every) = (options.timeout.unwrap_or(Span::seconds(300)), options.every.unwrap_or(Span::seconds(2)));
     let deadline = Instant::now() + timeout.0;
     let task = call.cx.begin(TaskKind::Query, &Label::new(format!("wait for {title}")));
     let poll = || loop {
-        let last = match call.invoke(&task.cx, &test, Vec::new()).map(|answer| answer.as_bool()) {
-            Ok(Ok(true)) => return Ok(()),
-            Ok(Ok(false)) => Error::new("the test gave false"),
-            Ok(Err(other)) => return Err(Error::usage(format!("the test must give true or false, not {other}"))),
-            Err(error) if may_pass(&error) => error,
+        let last = match passes(call, &task.cx, &test) {
+            Ok(true) => return Ok(()),
+            Ok(false) => Error::new("the test gave false"),
+            Err(error) if may_pass(&call.cx, &error) => error,
             Err(error) => return Err(error),
         };
         let Some(left) = deadline.checked_duration_since(Instant::now()) else {
             return Err(last.context(format!("gave up after {timeout} waiting for {title}")));
         };
-        task.cx.progress(format!("waiting for {title}: {last}"));
+        task.cx.progress(last);
         pause(&task.cx, every.0.min(left))?;
     };
     task.conclude(poll())
@@ -116,11 +120,27 @@ fn warn(call: &Call, message: String) -> Result<()> {
 
 fn sleep(call: &Call, Data(time): Data) -> Result<()> {
     let text = time.as_str().map_or_else(|| format!("{time}s"), str::to_owned);
-    pause(&call.cx, text.parse::<Span>().map_err(Error::usage)?.0)
+    let span = text.parse::<Span>().map_err(Error::usage)?;
+    if call.cx.run.plan.is_some() {
+        return Ok(());
+    }
+    let task = call.cx.begin(TaskKind::Query, &Label::new(format!("sleep {span}")));
+    task.conclude(pause(&task.cx, span.0))
 }
 
-fn may_pass(error: &Error) -> bool {
-    matches!(error.kind(), ErrorKind::Failed | ErrorKind::Transient)
+pub(super) fn passes(call: &Call, cx: &Cx, test: &Closure) -> Result<bool> {
+    let answer = call.invoke(cx, test, Vec::new())?.as_bool();
+    answer.map_err(|other| Error::usage(format!("the test must give true or false, not {other}")))
+}
+
+/// A plan that has passed over a change cannot expect anything to come of it.
+fn lacks_changes(cx: &Cx) -> bool {
+    let tally = *locked(&cx.run.tally);
+    cx.run.plan.is_some() && tally.changed + tally.actions > 0
+}
+
+fn may_pass(cx: &Cx, error: &Error) -> bool {
+    !cx.run.is_halted() && matches!(error.kind(), ErrorKind::Failed | ErrorKind::Transient)
 }
 
 fn pause(cx: &Cx, duration: Duration) -> Result<()> {

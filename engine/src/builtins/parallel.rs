@@ -53,7 +53,7 @@ fn parallel(call: &Call, Any(items): Any, options: Option<Options>, work: Closur
         while (options.keep_going || !failed.load(Ordering::Relaxed))
             && let Some((index, item)) = next()
         {
-            let result = isolated(work.0.clone(), 0).and_then(|own| call.invoke(&call.cx, &Closure(own), vec![item]));
+            let result = branch(call, &work, item);
             failed.fetch_or(result.is_err(), Ordering::Relaxed);
             results.push((index, result.map(Any)));
         }
@@ -68,6 +68,24 @@ fn parallel(call: &Call, Any(items): Any, options: Option<Options>, work: Closur
     .collect();
     results.sort_by_key(|(index, _)| *index);
     gather(results.into_iter().map(|(_, result)| result))
+}
+
+fn branch(call: &Call, work: &Closure, item: Dynamic) -> Result<Dynamic> {
+    let own = Closure(isolated(work.0.clone(), 0)?);
+    let keys = || own.0.iter_curry().map(|captured| count_keys(captured, 0)).sum::<usize>();
+    let before = keys();
+    let result = call.invoke(&call.cx, &own, vec![item])?;
+    // Rhai lets a read-only map gain keys.
+    if keys() != before {
+        return Err(Error::usage("a branch added a key to a map that it captured").hint(script::RETURN_A_VALUE));
+    }
+    Ok(result)
+}
+
+fn count_keys(value: &Dynamic, depth: usize) -> usize {
+    let within = |item: &Dynamic| if depth < DEEPEST_CAPTURE { count_keys(item, depth + 1) } else { 0 };
+    let in_map = value.read_lock::<Map>().map(|map| map.len() + map.values().map(within).sum::<usize>());
+    in_map.or_else(|| value.read_lock::<Array>().map(|items| items.iter().map(within).sum())).unwrap_or(0)
 }
 
 fn listed(items: Dynamic) -> Result<Array> {

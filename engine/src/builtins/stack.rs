@@ -5,7 +5,6 @@ use sha2::{Digest as _, Sha256};
 
 use crate::library::Call;
 use crate::run::locked;
-use crate::state::{given_secret, missing_secret};
 use crate::variables::{Parameter, ParameterOptions};
 use crate::{Context as _, Data, Library, Result, StackName};
 
@@ -21,7 +20,10 @@ pub(super) fn declare(library: &mut Library) {
         .example(r#"let masters = param("masters", 3, "Control planes", #{ choices: [1, 3, 5], remember: true });"#);
     library
         .builtin("secret(name)", secret)
-        .doc("The value of `HL_SECRET_<NAME>`, or of the file in `HL_SECRET_<NAME>_FILE`. It is masked in all output.")
+        .doc(
+            "The value of `HL_SECRET_<NAME>`, or of the file in `HL_SECRET_<NAME>_FILE`, or what `hl secret set` stored. \
+             It is masked in all output.",
+        )
         .example(r#"let token = secret("api_token");"#);
     library
         .builtin("password(name)", password)
@@ -39,6 +41,10 @@ pub(super) fn declare(library: &mut Library) {
         .builtin("output(name, value)", output)
         .doc("Shows a value in the closing summary, and keeps it for `hl output`.")
         .example(r#"output("url", "http://example.test");"#);
+    library
+        .builtin("outputs(stack)", outputs)
+        .doc("Another stack's outputs, as a map. Secrets in them stay masked.")
+        .example(r#"let kubeconfig = outputs("cluster").kubeconfig;"#);
 }
 
 fn param(call: &Call, name: String, fallback: Data, help: String, options: Option<ParameterOptions>) -> Result<Value> {
@@ -47,9 +53,7 @@ fn param(call: &Call, name: String, fallback: Data, help: String, options: Optio
 }
 
 fn secret(call: &Call, name: String) -> Result<String> {
-    let value = given_secret(&name)?.ok_or_else(|| missing_secret(&name))?;
-    call.cx.run.learn_secret(&name, &value);
-    Ok(value)
+    call.cx.run.secret(&name, false)
 }
 
 fn password(call: &Call, name: String) -> Result<String> {
@@ -57,6 +61,9 @@ fn password(call: &Call, name: String) -> Result<String> {
 }
 
 fn bcrypt(call: &Call, password: String) -> Result<String> {
+    if !crate::known(&password) {
+        return Ok(call.cx.unknown());
+    }
     // The salt is public in the hash, so it must not derive from the password.
     let digest = Sha256::digest(call.cx.mark()?.id);
     let salt = std::array::from_fn(|index| digest[index]);
@@ -68,10 +75,21 @@ fn bcrypt(call: &Call, password: String) -> Result<String> {
 }
 
 fn stack(call: &Call, name: StackName) -> Result<()> {
-    call.cx.run.name_stack(name)
+    call.cx.run.open_stack_as(name)
 }
 
 fn output(call: &Call, name: String, value: Data) -> Result<()> {
     locked(&call.cx.run.outputs).insert(name, value.0);
     Ok(())
+}
+
+fn outputs(call: &Call, stack: StackName) -> Result<Value> {
+    let (run, view) = (&call.cx.run, call.cx.run.settings.store.view(&stack)?);
+    let secret = |name: &str| view.secret(name).inspect(|value| run.learn_secret(&format!("{stack}/{name}"), value));
+    let output = |(name, masked): (String, Value)| {
+        let value = view.output_with(&name, &secret)?;
+        locked(&run.masker).add_hidden(&value, &masked);
+        Ok((name, value))
+    };
+    view.outputs()?.into_iter().map(output).collect()
 }

@@ -13,10 +13,11 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
+use serde_path_to_error::Segment;
 
 use super::function::{Parameter, Shape};
 use super::{Call, Function, Library, Object};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 const POINTER: &str = "\0object";
 const DEEPEST: usize = 100;
@@ -43,7 +44,8 @@ pub trait Argument: Sized {
 
 impl Function {
     pub(crate) fn blame(&self, parameter: &Parameter, error: Error) -> Error {
-        error.context(format!("wrong `{}` for `{}`", parameter.name, self.path()))
+        let wrong = if error.kind() == ErrorKind::Unknowable { "" } else { "wrong " };
+        error.context(format!("{wrong}`{}` for `{}`", parameter.name, self.path()))
     }
 }
 
@@ -70,6 +72,10 @@ impl<T: DeserializeOwned + JsonSchema> Argument for T {
 pub(crate) fn parse<T: DeserializeOwned>(json: &Value) -> Result<T> {
     serde_path_to_error::deserialize(json).map_err(|error| {
         let (path, message) = (error.path().to_string(), error.inner().to_string());
+        let misnamed = message.starts_with("unknown field") || message.starts_with("missing field");
+        if !misnamed && !crate::plan::known_value(culprit(json, error.path())) {
+            return Error::unknowable(if path == "." { "it".to_owned() } else { format!("`{path}`") });
+        }
         let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
         if let (true, [given, valid @ ..]) = (message.starts_with("unknown field"), quoted.as_slice()) {
             let error = Error::usage(format!("there is no option `{path}`")).suggest(given, valid.iter().copied());
@@ -88,6 +94,14 @@ pub(crate) fn parse<T: DeserializeOwned>(json: &Value) -> Result<T> {
             _ => message,
         };
         Error::usage(if path == "." { message } else { format!("`{path}`: {message}") })
+    })
+}
+
+fn culprit<'a>(json: &'a Value, path: &serde_path_to_error::Path) -> &'a Value {
+    path.iter().fold(json, |json, segment| match segment {
+        Segment::Seq { index } => &json[index],
+        Segment::Map { key } => &json[key],
+        _ => json,
     })
 }
 

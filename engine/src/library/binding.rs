@@ -10,7 +10,7 @@ use rhai::{Dynamic, Engine, FuncRegistration, Module, NativeCallContext, RhaiFun
 use super::object::ObjectType;
 use super::{Closure, Library, argument};
 use crate::error::Location;
-use crate::script::{from_script_error, location, to_script_error};
+use crate::script::{from_script_error, to_script_error};
 use crate::{Cx, Error, Result};
 
 thread_local! {
@@ -26,6 +26,13 @@ fn enter<T>(cx: &Cx, script: impl FnOnce() -> T) -> T {
     result
 }
 
+impl Cx {
+    /// The task that this thread's script is inside, or else this one.
+    pub(crate) fn current(&self) -> Self {
+        CURRENT.with_borrow(Clone::clone).unwrap_or_else(|| self.clone())
+    }
+}
+
 /// One call of a host function.
 pub struct Call<'a> {
     pub(crate) cx: Cx,
@@ -34,14 +41,13 @@ pub struct Call<'a> {
 
 impl Call<'_> {
     pub(crate) fn location(&self) -> Option<Location> {
-        location(self.rhai.call_source(), self.rhai.call_position())
+        self.cx.run.atlas.locate(self.rhai.call_position())
     }
 
     /// Calls a closure, on any thread, inside `cx`'s task.
     pub(crate) fn invoke(&self, cx: &Cx, closure: &Closure, arguments: Vec<Dynamic>) -> Result<Dynamic> {
         let result = enter(cx, || closure.0.call_raw(self.rhai, None, arguments));
-        cx.run.keep_going()?;
-        result.map(Dynamic::flatten).map_err(|error| from_script_error(*error, self.rhai.call_source()))
+        cx.run.unless_halted(result.map(Dynamic::flatten).map_err(|error| from_script_error(&cx.run, *error)))
     }
 }
 
@@ -62,7 +68,7 @@ impl Library {
         }
         for (id, object) in &self.objects {
             (object.register_name)(engine);
-            install_fields(modules.entry(None).or_default(), *id, object);
+            install_fields(modules.entry(None).or_default(), *id, object, root);
         }
         for (name, mut module) in modules {
             module.build_index();
@@ -75,24 +81,30 @@ impl Library {
 
     fn call(&self, index: usize, root: &Cx, rhai: &NativeCallContext, values: &mut [&mut Dynamic]) -> Result<Dynamic> {
         let function = &self.functions[index];
-        let current = CURRENT.with_borrow(Clone::clone).unwrap_or_else(|| root.clone());
+        let source = root.run.atlas.locate(rhai.call_position()).map(|here| here.source.into());
         let uncertain = root.run.plan.is_some() && !values.iter().all(|value| argument::is_known(value));
-        let call = Call { cx: Cx { source: rhai.call_source().map(Into::into), uncertain, ..current }, rhai };
+        let call = Call { cx: Cx { source, uncertain, ..root.current() }, rhai };
         call.cx.run.keep_going()?;
         let values = function.align(values.iter().map(|value| value.flatten_clone()).collect());
         let values = values.into_iter().map(Option::unwrap_or_default).collect();
-        (function.body)(&call, function, values).map_err(|error| error.at(call.location()))
+        (function.body)(&call, function, values).map_err(|error| call.cx.doubt(error.at(call.location())))
     }
 }
 
-fn install_fields(module: &mut Module, id: TypeId, object: &ObjectType) {
+fn install_fields(module: &mut Module, id: TypeId, object: &ObjectType, root: &Cx) {
     for field in &object.fields {
-        let (name, get) = (field.name, field.get.clone());
-        let getter = native(move |_, values| get(values[0]).ok_or_else(|| Error::unknowable(format!("`.{name}`"))));
+        let (name, get, root) = (field.name, field.get.clone(), root.clone());
+        let getter = native(move |rhai, values| {
+            let unknown = || Error::unknowable(format!("`.{name}`")).at(root.run.atlas.locate(rhai.call_position()));
+            get(values[0]).ok_or_else(|| root.current().doubt(unknown()))
+        });
         register(module, &format!("get${name}"), [id], getter);
     }
     let (name, title) = (object.name, object.fields.first().cloned());
     let describe = native(move |_, values| {
+        if let Some(error) = values[0].read_lock::<Error>() {
+            return Ok(error.to_string().into());
+        }
         let title =
             title.as_ref().map(|field| format!("{}: {:?}", field.name, (field.get)(values[0]).unwrap_or_default()));
         Ok(format!("{name}({})", title.unwrap_or_default()).into())
@@ -103,7 +115,7 @@ fn install_fields(module: &mut Module, id: TypeId, object: &ObjectType) {
 }
 
 /// Marked pure, as it changes no argument and so may be called on a constant.
-fn native(
+pub(crate) fn native(
     body: impl Fn(&NativeCallContext, &mut [&mut Dynamic]) -> Result<Dynamic> + Send + Sync + 'static,
 ) -> RhaiFunc {
     let func = move |rhai: Option<NativeCallContext>, values: &mut [&mut Dynamic]| {
@@ -113,6 +125,6 @@ fn native(
     RhaiFunc::Method { func: Arc::new(func), has_context: true, is_pure: true, is_volatile: true }
 }
 
-fn register(module: &mut Module, name: &str, types: impl IntoIterator<Item = TypeId>, func: RhaiFunc) {
+pub(crate) fn register(module: &mut Module, name: &str, types: impl IntoIterator<Item = TypeId>, func: RhaiFunc) {
     FuncRegistration::new(name).set_into_module_raw(module, types.into_iter().collect::<Vec<_>>(), func);
 }

@@ -13,7 +13,7 @@ use std::collections::HashMap;
 
 pub(crate) use argument::{Any, Closure, parse};
 pub use argument::{Bytes, Data, Handle};
-pub(crate) use binding::Call;
+pub(crate) use binding::{Call, native, register};
 pub use function::Function;
 use handler::{AsyncHandler, SyncHandler};
 use object::ObjectType;
@@ -21,7 +21,7 @@ pub use object::{Fields, Object, Returned};
 use remover::Remover;
 
 use crate::state::Entry;
-use crate::{Error, Record, Result};
+use crate::{Error, Key, Record, Result};
 
 /// Everything that playbooks can call, and every kind of resource that can be removed.
 pub struct Library {
@@ -72,6 +72,11 @@ impl Library {
     /// The reference manual, in Markdown.
     pub fn reference(&self) -> String {
         reference::markdown(self)
+    }
+
+    /// Whether `key` is a resource's, and not that of a place which is only connected to.
+    pub(crate) fn is_resource(&self, key: &Key) -> bool {
+        self.removers.contains_key(key.kind())
     }
 
     pub(crate) fn remover(&self, entry: &Entry) -> Result<&dyn Remover> {

@@ -6,7 +6,7 @@ use rhai::{AST, ASTNode, Engine, Expr, FnCallExpr, Position, Stmt};
 use serde_json::Value;
 
 use super::sources::Source;
-use super::{location, syntax};
+use super::syntax;
 use crate::run::Run;
 use crate::variables::Parameter;
 use crate::{Error, Function, Result};
@@ -14,15 +14,22 @@ use crate::{Error, Function, Result};
 pub(super) struct Program {
     pub ast: AST,
     pub parameters: Vec<Parameter>,
+    /// It has a call of `stack` somewhere.
+    pub names_stack: bool,
 }
 
 pub(super) fn program(run: &Run, engine: &Engine, playbook: &Source) -> Result<Program> {
-    let mut checker = Checker { run, engine, seen: HashSet::new(), parameters: Vec::new(), errors: Vec::new() };
+    let mut checker =
+        Checker { run, engine, seen: HashSet::new(), parameters: Vec::new(), names_stack: false, errors: Vec::new() };
     let ast = checker.file(playbook)?;
     let place = |error: &Error| error.0.trace.last().map(|at| (at.source.clone(), at.line, at.column));
     checker.errors.sort_by_key(place);
     checker.errors.dedup_by_key(|error| (place(error), error.to_string()));
-    Error::all(checker.errors).map(|()| Program { ast, parameters: checker.parameters })
+    Error::all(checker.errors).map(|()| Program {
+        ast,
+        parameters: checker.parameters,
+        names_stack: checker.names_stack,
+    })
 }
 
 struct Checker<'a> {
@@ -30,13 +37,14 @@ struct Checker<'a> {
     engine: &'a Engine,
     seen: HashSet<String>,
     parameters: Vec<Parameter>,
+    names_stack: bool,
     errors: Vec<Error>,
 }
 
 impl Checker<'_> {
     fn file(&mut self, source: &Source) -> Result<AST> {
         self.seen.insert(source.id.clone());
-        let ast = syntax::compile(self.engine, source)?;
+        let ast = syntax::compile(self.run, self.engine, source)?;
         let own: HashSet<&str> = ast.iter_functions().map(|function| function.name).collect();
         let mut visit = |path: &[ASTNode]| {
             let (result, position) = match path.last() {
@@ -48,7 +56,7 @@ impl Checker<'_> {
                 }
                 _ => return true,
             };
-            self.errors.extend(result.err().map(|error| error.at(location(Some(&source.id), position))));
+            self.errors.extend(result.err().map(|error| error.at(self.run.atlas.locate(position))));
             true
         };
         ast.walk(&mut visit);
@@ -90,7 +98,11 @@ impl Checker<'_> {
             }
         }
         match (module, function.name, call.args.first().and_then(syntax::literal)) {
-            (None, "param", _) => self.parameter(source, call, position),
+            (None, "param", _) => self.parameter(call, position),
+            (None, "stack", _) => {
+                self.names_stack = true;
+                Ok(())
+            }
             (None, "template", Some(Value::String(name))) => {
                 let template = self.run.sources.template(Some(&source.id), &name)?;
                 crate::template::check(&template.id, &template.text)
@@ -99,12 +111,12 @@ impl Checker<'_> {
         }
     }
 
-    fn parameter(&mut self, source: &Source, call: &FnCallExpr, position: Position) -> Result<()> {
+    fn parameter(&mut self, call: &FnCallExpr, position: Position) -> Result<()> {
         let arguments: Option<Vec<Value>> = call.args.iter().map(syntax::literal).collect();
         let arguments = arguments.ok_or_else(|| {
             Error::usage("the arguments of `param` must be literals").hint("they are read before the playbook runs")
         })?;
-        let parameter = Parameter::from_arguments(arguments, location(Some(&source.id), position))?;
+        let parameter = Parameter::from_arguments(arguments, self.run.atlas.locate(position))?;
         match self.parameters.iter().find(|other| other.name == parameter.name) {
             Some(other) if !other.agrees_with(&parameter) => {
                 Err(Error::usage(format!("`{}` is declared twice, in different ways", parameter.name)))

@@ -2,15 +2,11 @@
 
 use rhai::{Dynamic, EvalAltResult, Position};
 
-use crate::error::Location;
+use crate::run::Run;
 use crate::{Error, ErrorKind, Object};
 
 impl Object for Error {
     const NAME: &'static str = "Error";
-}
-
-pub(crate) fn location(source: Option<&str>, position: Position) -> Option<Location> {
-    Some(Location { source: source?.to_owned(), line: position.line()?, column: position.position().unwrap_or(1) })
 }
 
 #[expect(clippy::unnecessary_box_returns, reason = "Rhai's errors are always boxed")]
@@ -23,39 +19,44 @@ pub(crate) fn to_script_error(error: Error) -> Box<EvalAltResult> {
     })
 }
 
-/// `source` is the file that was running; Rhai only names it where a call crosses into another.
-pub(crate) fn from_script_error(mut error: EvalAltResult, source: Option<&str>) -> Error {
-    let here = location(source, error.take_position());
-    match error {
-        EvalAltResult::ErrorInFunctionCall(name, inner_source, inner, _) => {
-            let inner_source = Some(inner_source.as_str()).filter(|it| !it.is_empty()).or(source);
-            let error = from_script_error(*inner, inner_source);
-            // A closure's caller adds its own place.
-            if name.starts_with("anon$") { error } else { error.at(here) }
+pub(crate) fn from_script_error(run: &Run, mut error: EvalAltResult) -> Error {
+    let here = run.atlas.locate(error.take_position());
+    let error = match error {
+        EvalAltResult::ErrorInFunctionCall(_, _, inner, _) | EvalAltResult::ErrorInModule(_, inner, _) => {
+            from_script_error(run, *inner)
         }
-        EvalAltResult::ErrorInModule(_, inner, _) => from_script_error(*inner, source).at(here),
         EvalAltResult::ErrorRuntime(value, _) | EvalAltResult::ErrorTerminated(value, _) => {
             match value.flatten().try_cast_result::<Error>() {
-                Ok(error) if error.0.trace.is_empty() => error.at(here),
-                Ok(error) => error,
-                Err(value) if value.is_unit() => Error::new("the playbook gave up").at(here),
-                Err(value) => Error::new(value).at(here),
+                Ok(error) if error.0.trace.is_empty() => error,
+                Ok(error) => return error,
+                Err(value) if value.is_unit() => Error::new("the playbook gave up"),
+                Err(value) => Error::new(value),
             }
         }
+        EvalAltResult::ErrorFunctionNotFound(signature, _) if signature.starts_with("anon$") => Error::usage(
+            "the closure cannot be called here",
+        )
+        .hint("check how many arguments it takes; and a closure cannot outlive the module's function that made it"),
         EvalAltResult::ErrorFunctionNotFound(signature, _) => {
             let signature = signature.replace("&str | ImmutableString | String", "string").replacen(" (", "(", 1);
-            Error::usage(format!("there is no function `{signature}`")).at(here)
+            Error::usage(format!("there is no function `{signature}`"))
         }
-        EvalAltResult::ErrorPropertyNotFound(name, _) => {
-            let hint = format!("to allow for a missing key, test with `\"{name}\" in map`");
-            Error::usage(format!("the map has no key `{name}`")).hint(hint).at(here)
-        }
+        EvalAltResult::ErrorVariableNotFound(name, _) => Error::usage(format!("there is no variable `{name}`"))
+            .hint("if this is in a `fn`, it sees only its own arguments"),
+        EvalAltResult::ErrorPropertyNotFound(name, _) => Error::usage(format!("the map has no key `{name}`"))
+            .hint(format!("to allow for a missing key, test with `\"{name}\" in map`")),
         EvalAltResult::ErrorAssignmentToConstant(name, _)
         | EvalAltResult::ErrorNonPureMethodCallOnConstant(name, _) => {
-            Error::usage(format!("`{name}` would change a constant"))
-                .hint("a parallel branch cannot change what it captures; return a value instead")
-                .at(here)
+            Error::usage(format!("`{name}` would change a constant")).hint(RETURN_A_VALUE)
         }
-        other => Error::usage(other).at(here),
-    }
+        EvalAltResult::ErrorStackOverflow(_) => {
+            Error::usage("calls are nested too deeply").hint("look for a function that calls itself without end")
+        }
+        EvalAltResult::ErrorDataRace(..) => Error::usage("a closure uses the variable whose method is calling it")
+            .hint("copy the variable first, and let the closure use the copy"),
+        other => Error::usage(other),
+    };
+    error.at(here)
 }
+
+pub(crate) const RETURN_A_VALUE: &str = "a parallel branch cannot change what it captures; return a value instead";

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use rhai::{Engine, EvalAltResult, Module, ModuleResolver, Position, Scope};
 
-use super::{from_script_error, location, syntax, to_script_error};
+use super::{from_script_error, syntax, to_script_error};
 use crate::run::{Run, locked};
 use crate::{Error, Result};
 
@@ -33,11 +33,11 @@ impl Imports {
         if LOADING.with_borrow(|loading| loading.contains(&source.id)) {
             return Err(Error::usage(format!("{} ends up importing itself", source.id)));
         }
-        let ast = syntax::compile(engine, &source)?;
+        let ast = syntax::compile(&self.run, engine, &source)?;
         LOADING.with_borrow_mut(|loading| loading.push(source.id.clone()));
         let module = Module::eval_ast_as_new(Scope::new(), &ast, engine);
         LOADING.with_borrow_mut(Vec::pop);
-        let module = module.map_err(|error| from_script_error(*error, Some(&source.id)))?;
+        let module = module.map_err(|error| from_script_error(&self.run, *error))?;
         Ok(locked(&self.loaded).entry(source.id.clone()).or_insert(module.into()).clone())
     }
 }
@@ -46,10 +46,12 @@ impl ModuleResolver for Imports {
     fn resolve(
         &self,
         engine: &Engine,
-        importer: Option<&str>,
+        _: Option<&str>,
         path: &str,
         position: Position,
     ) -> Result<Arc<Module>, Box<EvalAltResult>> {
-        self.load(engine, importer, path).map_err(|error| to_script_error(error.at(location(importer, position))))
+        let here = self.run.atlas.locate(position);
+        let importer = here.as_ref().map(|here| here.source.as_str());
+        self.load(engine, importer, path).map_err(|error| to_script_error(error.at(here)))
     }
 }

@@ -1,6 +1,8 @@
 //! Loads, checks and evaluates Rhai.
 
+mod atlas;
 mod check;
+mod doubts;
 mod errors;
 mod imports;
 mod interpreter;
@@ -9,9 +11,12 @@ mod syntax;
 
 use std::sync::Arc;
 
-pub(crate) use errors::{from_script_error, location, to_script_error};
+pub(crate) use atlas::Atlas;
+pub(crate) use errors::{RETURN_A_VALUE, from_script_error, to_script_error};
 pub use sources::{Bundle, Playbook};
 pub(crate) use sources::{Sources, read_text};
+
+use rhai::Dynamic;
 
 use crate::run::Run;
 use crate::{Context as _, Cx, Error, Result};
@@ -19,24 +24,42 @@ use crate::{Context as _, Cx, Error, Result};
 /// Deep recursion meets Rhai's limit on calls long before it fills this, in a debug build too.
 const STACK_BYTES: usize = 64 << 20;
 
+/// The value of a statement that is added after a playbook's last, which an early `return` skips.
+const THE_END: &str = "\u{f8f2}";
+
+/// How a script that did not fail came to its end.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Ending {
+    LastStatement,
+    Returned,
+}
+
 pub(crate) fn check(run: &Arc<Run>, playbook: &str) -> Result<()> {
     on_script_thread(|| {
         let source = run.sources.open_playbook(playbook)?;
-        check::program(run, &interpreter::build(run), &source).map(drop)
+        let program = check::program(run, &interpreter::build(run), &source)?;
+        run.settings.variables.check(&Cx::new(run.clone()), &program.parameters, false)
     })
 }
 
-pub(crate) fn run(run: &Arc<Run>, playbook: &str) -> Result<()> {
+pub(crate) fn run(run: &Arc<Run>, playbook: &str) -> Result<Ending> {
     on_script_thread(|| {
         let source = run.sources.open_playbook(playbook)?;
         let engine = interpreter::build(run);
-        let program = check::program(run, &engine, &source)?;
-        run.settings.variables.check(&Cx::new(run.clone()), &program.parameters)?;
-        engine.run_ast(&program.ast).map_err(|error| from_script_error(*error, Some(&source.id)))
+        let mut program = check::program(run, &engine, &source)?;
+        run.settings.variables.check(&Cx::new(run.clone()), &program.parameters, true)?;
+        run.parameters.get_or_init(|| program.parameters);
+        if !program.names_stack {
+            run.stack()?;
+        }
+        program.ast.combine(engine.compile(format!("\"{THE_END}\"")).context("cannot compile the playbook")?);
+        let value = engine.eval_ast::<Dynamic>(&program.ast).map_err(|error| from_script_error(run, *error))?;
+        run.keep_going()?;
+        Ok(if value.into_string().is_ok_and(|text| text == THE_END) { Ending::LastStatement } else { Ending::Returned })
     })
 }
 
-fn on_script_thread(work: impl FnOnce() -> Result<()> + Send) -> Result<()> {
+fn on_script_thread<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     std::thread::scope(|scope| join(spawn(scope, work)?)?)
 }
 

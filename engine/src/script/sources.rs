@@ -87,7 +87,11 @@ impl Playbook {
             }
         }
         let names: Vec<&str> = bundle.playbooks().collect();
-        Err(Error::usage(format!("there is no playbook `{name}`"))
+        let message = match Path::new(name).is_dir() {
+            true => format!("{name} is a folder, not a playbook"),
+            false => format!("there is no playbook `{name}`"),
+        };
+        Err(Error::usage(message)
             .suggest(name, names.iter().copied())
             .hint(format!("give a file's path, or a bundled name: {}", names.join(", "))))
     }

@@ -1,20 +1,57 @@
 //! Reads Rhai's syntax tree.
 
-use rhai::{AST, Engine, Expr};
+use rhai::{AST, ASTNode, Engine, Expr, Position, Stmt};
 use serde_json::Value;
 
-use super::location;
 use super::sources::Source;
+use crate::run::Run;
 use crate::{Error, Result};
 
-pub(super) fn compile(engine: &Engine, source: &Source) -> Result<AST> {
+/// Called first in every `catch` block. Rhai has no other way to tell that a failure was caught.
+pub(super) const ON_CATCH: &str = "hl_on_catch";
+
+pub(super) fn compile(run: &Run, engine: &Engine, source: &Source) -> Result<AST> {
+    let parse = |text: &str| {
+        engine.compile(text).map_err(|error| Error::usage(error.err_type()).at(run.atlas.locate(error.position())))
+    };
     // Commenting a `#!` line out keeps the line numbers.
     let text = source.text.strip_prefix("#!").map_or_else(|| source.text.clone(), |rest| format!("//{rest}"));
-    let mut ast = engine
-        .compile(text)
-        .map_err(|error| Error::usage(error.err_type()).at(location(Some(&source.id), error.position())))?;
+    let text = "\n".repeat(run.atlas.offset(source)?) + text.as_str();
+    let mut ast = parse(&text)?;
+    let blocks = catch_blocks(&ast);
+    if !blocks.is_empty() {
+        let call = format!("{ON_CATCH}();");
+        run.atlas.inserted(source, &blocks, call.len());
+        ast = parse(&insert(&text, &blocks, &call))?;
+    }
     ast.set_source(source.id.as_str());
     Ok(ast)
+}
+
+/// Where their opening braces are, in order.
+fn catch_blocks(ast: &AST) -> Vec<Position> {
+    let mut blocks = Vec::new();
+    ast.walk(&mut |path: &[ASTNode]| {
+        if let Some(ASTNode::Stmt(Stmt::TryCatch(parts, _))) = path.last() {
+            blocks.push(parts.branch.position());
+        }
+        true
+    });
+    blocks.sort();
+    blocks.dedup();
+    blocks
+}
+
+fn insert(text: &str, braces: &[Position], call: &str) -> String {
+    let mut lines: Vec<String> = text.split('\n').map(str::to_owned).collect();
+    for (line, column) in braces.iter().rev().filter_map(|brace| brace.line().zip(brace.position())) {
+        if let Some(line) = lines.get_mut(line - 1)
+            && let Some((index, '{')) = line.char_indices().nth(column - 1)
+        {
+            line.insert_str(index + 1, call);
+        }
+    }
+    lines.join("\n")
 }
 
 /// The value of an expression that is made of literals alone.

@@ -3,7 +3,7 @@
 //! The first line is the format. Each later line changes one thing, and counts only once its line break is written,
 //! so a torn last write is simply dropped. The file is rewritten when most of its lines are outdated.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::File;
 use std::io::Write as _;
 use std::path::{Path, PathBuf};
@@ -40,9 +40,22 @@ pub(crate) struct Entry {
     pub origin: Origin,
     pub phase: Phase,
     pub record: Value,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<String>,
+    /// The `ensure` that declared it. That declares it only when something is wrong, and mentions it all the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ensured_by: Option<String>,
 }
 
 impl Entry {
+    pub fn new(identity: Identity, origin: Origin, phase: Phase, record: Value) -> Self {
+        Self { identity, origin, phase, record, fingerprint: None, ensured_by: None }
+    }
+
+    pub fn key(&self) -> &Key {
+        &self.identity.key
+    }
+
     pub fn record<R: Record>(&self) -> Result<R> {
         R::deserialize(&self.record).context(format!("cannot read the ledger's entry for {}", self.identity.key))
     }
@@ -63,9 +76,13 @@ impl Owner {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[expect(clippy::large_enum_variant, reason = "most lines are the large one, and none is kept")]
 pub(crate) enum Line {
     Owner(Owner),
+    /// The remembered ones.
     Variables(Map<String, Value>),
+    /// All that the last run had.
+    LastVariables(Map<String, Value>),
     Outputs(BTreeMap<String, ConcealedValue>),
     Put(Entry),
     Forget(Key),
@@ -75,9 +92,12 @@ pub(crate) enum Line {
 pub(crate) struct Contents {
     pub owner: Option<Owner>,
     pub variables: Map<String, Value>,
+    pub last_variables: Map<String, Value>,
     pub outputs: BTreeMap<String, ConcealedValue>,
     /// With the rank of their first appearance.
     entries: HashMap<Key, (usize, Entry)>,
+    /// What has ever been inside each key.
+    tenants: HashMap<Key, BTreeSet<Key>>,
     lines: usize,
     torn: bool,
 }
@@ -115,10 +135,20 @@ impl Contents {
         ranked.into_iter().map(|(_, entry)| entry.clone()).collect()
     }
 
+    pub fn inside(&self, container: &Key) -> Vec<Key> {
+        let still_there = |key: &&Key| self.entry(key).is_some_and(|entry| entry.identity.inside.contains(container));
+        self.tenants.get(container).into_iter().flatten().filter(still_there).cloned().collect()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty() && self.variables.is_empty() && self.outputs.is_empty()
+    }
+
     fn holds(&self, line: &Line) -> bool {
         match line {
             Line::Owner(owner) => self.owner.as_ref() == Some(owner),
             Line::Variables(variables) => self.variables == *variables,
+            Line::LastVariables(variables) => self.last_variables == *variables,
             Line::Outputs(outputs) => self.outputs == *outputs,
             Line::Put(entry) => self.entry(&entry.identity.key) == Some(entry),
             Line::Forget(key) => self.entry(key).is_none(),
@@ -130,8 +160,12 @@ impl Contents {
         match line {
             Line::Owner(owner) => self.owner = Some(owner),
             Line::Variables(variables) => self.variables = variables,
+            Line::LastVariables(variables) => self.last_variables = variables,
             Line::Outputs(outputs) => self.outputs = outputs,
             Line::Put(entry) => {
+                for container in &entry.identity.inside {
+                    self.tenants.entry(container.clone()).or_default().insert(entry.key().clone());
+                }
                 let rank = self.entries.get(&entry.identity.key).map_or(self.lines, |(rank, _)| *rank);
                 self.entries.insert(entry.identity.key.clone(), (rank, entry));
             }
@@ -141,7 +175,8 @@ impl Contents {
 
     fn compact(&self) -> Result<Vec<u8>> {
         let lines = (self.owner.clone().map(Line::Owner).into_iter())
-            .chain([Line::Variables(self.variables.clone()), Line::Outputs(self.outputs.clone())])
+            .chain([Line::Variables(self.variables.clone()), Line::LastVariables(self.last_variables.clone())])
+            .chain([Line::Outputs(self.outputs.clone())])
             .chain(self.entries().into_iter().map(Line::Put));
         let mut content = format!("{{\"format\":{FORMAT}}}\n").into_bytes();
         for line in lines {
@@ -160,7 +195,8 @@ fn encode(line: &Line) -> Result<Vec<u8>> {
 /// A ledger that is open for writing, by the holder of the stack's lock.
 pub(crate) struct Ledger {
     path: PathBuf,
-    file: File,
+    /// A plan has none, and keeps what it writes in memory.
+    file: Option<File>,
     pub contents: Contents,
     /// Set once a write fails, since a line after half a line would damage the file.
     broken: Option<Error>,
@@ -178,7 +214,11 @@ impl Ledger {
             }
         };
         let file = private::options().append(true).open(&path).context(format!("cannot open {}", path.display()))?;
-        Ok(Self { path, file, contents, broken: None })
+        Ok(Self { path, file: Some(file), contents, broken: None })
+    }
+
+    pub fn in_memory(path: PathBuf, found: Option<Contents>) -> Self {
+        Self { path, file: None, contents: found.unwrap_or_default(), broken: None }
     }
 
     /// Writes nothing if nothing would change. All is flushed to disk but a settled entry, which the next run
@@ -190,12 +230,12 @@ impl Ledger {
         if self.contents.holds(&line) {
             return Ok(());
         }
-        let durable = !matches!(&line, Line::Put(entry) if entry.phase == Phase::Settled);
-        let written = self.file.write_all(&encode(&line)?);
-        let flushed = written.and_then(|()| if durable { self.file.sync_data() } else { Ok(()) });
-        flushed
-            .context(format!("cannot write {}", self.path.display()))
-            .inspect_err(|error| self.broken = Some(error.clone()))?;
+        if let Some(file) = &mut self.file {
+            let durable = !matches!(&line, Line::Put(entry) if entry.phase == Phase::Settled);
+            let written = file.write_all(&encode(&line)?);
+            let flushed = written.and_then(|()| if durable { file.sync_data() } else { Ok(()) });
+            private::written(&self.path, flushed).inspect_err(|error| self.broken = Some(error.clone()))?;
+        }
         self.contents.apply(line);
         Ok(())
     }
@@ -212,7 +252,7 @@ mod tests {
 
     fn put(name: u8, record: impl Into<Value>) -> Line {
         let identity = Identity::new(Key::new("thing", name), Label::new(name));
-        Line::Put(Entry { identity, origin: Origin::Made, phase: Phase::Settled, record: record.into() })
+        Line::Put(Entry::new(identity, Origin::Made, Phase::Settled, record.into()))
     }
 
     fn open(path: &Path) -> Result<Ledger> {
@@ -267,7 +307,7 @@ mod tests {
                 history.push((size(), ledger.contents.entries()));
             }
             let length = history[0].0 + cut.index(size() - history[0].0 + 1);
-            ledger.file.set_len(length as u64).unwrap();
+            ledger.file.unwrap().set_len(length as u64).unwrap();
 
             let mut expected = history.into_iter().rfind(|(size, _)| *size <= length).unwrap().1;
             let Line::Put(last) = put(9, "after the cut") else { unreachable!() };

@@ -32,7 +32,13 @@ pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
         fs::rename(&temporary, path)?;
         sync_parent(path)
     };
-    write().context(format!("cannot write {}", path.display()))
+    written(path, write())
+}
+
+pub fn written(path: &Path, result: io::Result<()>) -> Result<()> {
+    let full = result.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::StorageFull);
+    let result = result.context(format!("cannot write {}", path.display()));
+    result.map_err(|error| if full { error.hint("free some space, and run the same command again") } else { error })
 }
 
 pub fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {

@@ -12,19 +12,26 @@ use crate::{Context as _, Error, Result};
 const FORMAT: u32 = 1;
 const PASSWORD_LENGTH: usize = 24;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Secrets {
     format: u32,
     /// The identifier in the stack's mark.
     pub id: String,
     pub passwords: BTreeMap<String, String>,
     pub keys: BTreeMap<String, String>,
+    /// Outputs that hold a secret in a form that has no name, such as a token or a hash.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub outputs: BTreeMap<String, serde_json::Value>,
 }
 
 impl Secrets {
     pub fn new() -> Result<Self> {
         let id = hex::encode(random::<8>()?);
-        Ok(Self { format: FORMAT, id, passwords: BTreeMap::new(), keys: BTreeMap::new() })
+        Ok(Self { format: FORMAT, id, passwords: BTreeMap::new(), keys: BTreeMap::new(), outputs: BTreeMap::new() })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.passwords.is_empty() && self.keys.is_empty()
     }
 
     pub fn read(path: &Path) -> Result<Option<Self>> {
@@ -49,10 +56,18 @@ pub(crate) fn new_password() -> Result<String> {
     Ok(password)
 }
 
-fn random<const N: usize>() -> Result<[u8; N]> {
+pub(super) fn random<const N: usize>() -> Result<[u8; N]> {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).map_err(|error| Error::new(format!("no randomness is available: {error}")))?;
     Ok(bytes)
+}
+
+/// Every secret in the environment that can be read, whether or not a playbook asks for it.
+pub(crate) fn given_secrets() -> impl Iterator<Item = String> {
+    env::vars_os().filter_map(|(variable, _)| {
+        let name = variable.to_str()?.strip_prefix("HL_SECRET_")?;
+        given_secret(name.strip_suffix("_FILE").unwrap_or(name)).ok()?
+    })
 }
 
 fn variable(name: &str) -> String {
@@ -60,7 +75,7 @@ fn variable(name: &str) -> String {
 }
 
 /// The value of `HL_SECRET_<NAME>`, or the content of the file in `HL_SECRET_<NAME>_FILE` less its last line break.
-pub(crate) fn given_secret(name: &str) -> Result<Option<String>> {
+pub fn given_secret(name: &str) -> Result<Option<String>> {
     let variable = variable(name);
     let value = match (env::var_os(&variable), env::var_os(format!("{variable}_FILE"))) {
         (None, None) => return Ok(None),
@@ -82,6 +97,7 @@ pub(crate) fn given_secret(name: &str) -> Result<Option<String>> {
 
 pub(crate) fn missing_secret(name: &str) -> Error {
     let variable = variable(name);
-    Error::usage(format!("the secret `{name}` is not given"))
-        .hint(format!("set {variable}, or {variable}_FILE to a file that holds it"))
+    Error::usage(format!("the secret `{name}` is not given")).hint(format!(
+        "set {variable}, or {variable}_FILE to a file that holds it, or store it with `hl secret set {name}`"
+    ))
 }

@@ -1,8 +1,7 @@
-//! A stack that a run has locked and may write to.
+//! A stack that a command has opened.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File, TryLockError};
-use std::io::Write as _;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -10,11 +9,20 @@ use serde_json::{Map, Value};
 
 use super::concealed::ConcealedValue;
 use super::ledger::{Contents, Ledger, Line};
-use super::secrets::{Secrets, new_password};
+use super::secrets::Secrets;
 use super::store::{LEDGER, SECRETS};
-use super::{Entry, Mark, Owner, StackName, Store, private};
+use super::{Entry, Mark, Owner, StackName, Store, lock, private};
+use crate::mask::{MASK, Masker};
 use crate::run::locked;
-use crate::{Context as _, Error, ErrorKind, Identity, Key, Result};
+use crate::{Context as _, Error, Key, Result};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Access {
+    /// It is locked, and made if need be.
+    Write,
+    /// What is written to it stays in memory.
+    Pretend,
+}
 
 /// A playbook's claim to a stack.
 pub(crate) struct Claim {
@@ -28,26 +36,28 @@ pub(crate) struct Stack {
     dir: PathBuf,
     ledger: Mutex<Ledger>,
     secrets: Mutex<Secrets>,
-    _lock: File,
+    lock: Option<File>,
 }
 
 impl Stack {
-    pub fn open(store: &Store, name: StackName, claim: Option<Claim>) -> Result<Self> {
+    pub fn open(store: &Store, name: StackName, claim: Option<Claim>, access: Access) -> Result<Self> {
         let dir = store.dir(&name);
-        private::create_dir(&dir)?;
-        let lock = lock(&store.lock_path(&name), &name)?;
-        let contents = Contents::read(&dir.join(LEDGER))?;
+        let lock = match access {
+            Access::Write => Some(lock::take(store, &name)?),
+            Access::Pretend => lock::check_free(store, &name).map(|()| None)?,
+        };
+        let (ledger_path, secrets_path) = (dir.join(LEDGER), dir.join(SECRETS));
+        let (contents, secrets) = (Contents::read(&ledger_path)?, Secrets::read(&secrets_path)?);
 
+        let has_nothing = contents.iter().all(Contents::is_empty) && secrets.iter().all(Secrets::is_empty);
         if let (Some(claim), Some(owner)) = (&claim, contents.as_ref().and_then(|contents| contents.owner.as_ref()))
-            && !claim.by_name
-            && !owner.is_same(&claim.owner)
+            && !(claim.by_name || has_nothing || owner.is_same(&claim.owner))
         {
             return Err(Error::usage(format!("the stack `{name}` belongs to another playbook, {}", owner.path))
                 .hint(format!("name a new stack with --stack, or hand this one over with --stack {name}")));
         }
 
-        let secrets_path = dir.join(SECRETS);
-        let secrets = match Secrets::read(&secrets_path)? {
+        let secrets = match secrets {
             Some(secrets) => secrets,
             None if contents.is_some() => {
                 return Err(Error::new(format!(
@@ -56,14 +66,25 @@ impl Stack {
                 ))
                 .hint("restore it from a backup; new ones would not fit what the stack has made"));
             }
-            None => Secrets::new().and_then(|secrets| secrets.write(&secrets_path).map(|()| secrets))?,
+            None if access == Access::Pretend => Secrets::new()?,
+            None => {
+                private::create_dir(&dir)?;
+                Secrets::new().and_then(|secrets| secrets.write(&secrets_path).map(|()| secrets))?
+            }
         };
 
-        let mut ledger = Ledger::open(dir.join(LEDGER), contents)?;
+        let mut ledger = match access {
+            Access::Write => Ledger::open(ledger_path, contents)?,
+            Access::Pretend => Ledger::in_memory(ledger_path, contents),
+        };
         if let Some(claim) = claim {
             ledger.write(Line::Owner(claim.owner))?;
         }
-        Ok(Self { name, dir, ledger: Mutex::new(ledger), secrets: Mutex::new(secrets), _lock: lock })
+        Ok(Self { name, dir, ledger: Mutex::new(ledger), secrets: Mutex::new(secrets), lock })
+    }
+
+    pub fn name(&self) -> &StackName {
+        &self.name
     }
 
     pub fn dir(&self) -> &Path {
@@ -87,22 +108,34 @@ impl Stack {
         locked(&self.ledger).write(Line::Put(entry))
     }
 
-    /// Drops `key`, and those of `contained` that have nothing left to be inside.
-    pub fn forget(&self, key: &Key, contained: &[&Identity]) -> Result<()> {
+    /// Drops an entry, and what goes with it.
+    pub fn forget(&self, key: &Key) -> Result<()> {
+        // Contents first, so that a kill never leaves an entry whose container is forgotten.
+        self.vacate(key, &|_| false)?;
+        self.forget_alone(key)
+    }
+
+    pub fn forget_alone(&self, key: &Key) -> Result<()> {
+        locked(&self.ledger).write(Line::Forget(key.clone()))
+    }
+
+    /// Records that `container` is gone. What was inside nothing else is dropped, unless it is `exempt`.
+    pub fn vacate(&self, container: &Key, exempt: &dyn Fn(&Key) -> bool) -> Result<()> {
         let mut ledger = locked(&self.ledger);
-        let mut gone = vec![key];
-        let mut next = 0;
-        while let Some(container) = gone.get(next).copied() {
-            let orphans = contained.iter().filter(|it| {
-                it.inside.contains(container)
-                    && it.inside.iter().all(|key| gone.contains(&key) || ledger.contents.entry(key).is_none())
-                    && !gone.contains(&&it.key)
-            });
-            gone.extend(orphans.map(|it| &it.key).collect::<Vec<_>>());
+        let (mut gone, mut next) = (vec![container.clone()], 0);
+        while let Some(container) = gone.get(next).cloned() {
+            for key in ledger.contents.inside(&container).into_iter().filter(|key| !exempt(key)) {
+                let Some(mut entry) = ledger.contents.entry(&key).cloned() else { continue };
+                entry.identity.inside.retain(|other| *other != container);
+                if !entry.identity.inside.is_empty() {
+                    ledger.write(Line::Put(entry))?;
+                } else if !gone.contains(&key) {
+                    gone.push(key);
+                }
+            }
             next += 1;
         }
-        // Contents first, so that a kill never leaves an entry whose container is forgotten.
-        gone.into_iter().rev().try_for_each(|key| ledger.write(Line::Forget(key.clone())))
+        gone.into_iter().skip(1).rev().try_for_each(|key| ledger.write(Line::Forget(key)))
     }
 
     pub fn remembered(&self, name: &str) -> Option<Value> {
@@ -116,68 +149,90 @@ impl Stack {
         ledger.write(Line::Variables(variables))
     }
 
+    pub fn last_variables(&self) -> Map<String, Value> {
+        locked(&self.ledger).contents.last_variables.clone()
+    }
+
+    pub fn set_last_variables(&self, values: Map<String, Value>) -> Result<()> {
+        locked(&self.ledger).write(Line::LastVariables(values))
+    }
+
+    /// With `replace`, earlier outputs that are not among the new ones go.
     pub fn save_outputs(
         &self,
         new: &Map<String, Value>,
-        secrets: &BTreeMap<String, String>,
+        named: &BTreeMap<String, String>,
+        masker: &Masker,
         replace: bool,
     ) -> Result<()> {
         let mut ledger = locked(&self.ledger);
         let mut outputs = if replace { BTreeMap::new() } else { ledger.contents.outputs.clone() };
-        outputs.extend(new.iter().map(|(name, value)| (name.clone(), ConcealedValue::new(value, secrets))));
+        let mut private = if replace { BTreeMap::new() } else { locked(&self.secrets).outputs.clone() };
+        for (name, value) in new {
+            let (mut concealed, masked) = (ConcealedValue::new(value, named), masker.mask_value(value));
+            private.remove(name);
+            if concealed.reveal(&|_| Ok(MASK.to_owned()))? != masked {
+                private.insert(name.clone(), value.clone());
+                concealed = ConcealedValue::Plain(masked);
+            }
+            outputs.insert(name.clone(), concealed);
+        }
+        self.update_secrets(|secrets| secrets.outputs = private)?;
         ledger.write(Line::Outputs(outputs))
     }
 
-    pub fn password(&self, name: &str, generate: bool) -> Result<Option<String>> {
-        if generate {
-            self.kept(|secrets| &mut secrets.passwords, name, new_password).map(Some)
-        } else {
-            Ok(locked(&self.secrets).passwords.get(name).cloned())
-        }
+    pub fn clear_outputs(&self) -> Result<()> {
+        self.save_outputs(&Map::new(), &BTreeMap::new(), &Masker::default(), true)
+    }
+
+    pub fn passwords(&self) -> BTreeMap<String, String> {
+        locked(&self.secrets).passwords.clone()
+    }
+
+    pub fn has_secrets(&self) -> bool {
+        !locked(&self.secrets).is_empty()
+    }
+
+    /// The password of this name, which is `new` if there was none.
+    pub fn password_or(&self, name: &str, new: String) -> Result<String> {
+        self.update_secrets(|secrets| secrets.passwords.entry(name.to_owned()).or_insert(new).clone())
+    }
+
+    pub fn set_password(&self, name: &str, value: String) -> Result<()> {
+        self.update_secrets(|secrets| drop(secrets.passwords.insert(name.to_owned(), value)))
     }
 
     pub fn private_key(&self, name: &str, make: impl FnOnce() -> Result<String>) -> Result<String> {
-        self.kept(|secrets| &mut secrets.keys, name, make)
+        let kept = locked(&self.secrets).keys.get(name).cloned();
+        let key = kept.map_or_else(make, Ok)?;
+        self.update_secrets(|secrets| secrets.keys.entry(name.to_owned()).or_insert(key).clone())
     }
 
     /// A new value is on disk before anyone gets to use it.
-    fn kept(
-        &self,
-        shelf: fn(&mut Secrets) -> &mut BTreeMap<String, String>,
-        name: &str,
-        make: impl FnOnce() -> Result<String>,
-    ) -> Result<String> {
+    fn update_secrets<T>(&self, change: impl FnOnce(&mut Secrets) -> T) -> Result<T> {
         let mut secrets = locked(&self.secrets);
-        if let Some(value) = shelf(&mut secrets).get(name) {
-            return Ok(value.clone());
+        let mut updated = secrets.clone();
+        let result = change(&mut updated);
+        if updated != *secrets && self.lock.is_some() {
+            updated.write(&self.dir.join(SECRETS))?;
         }
-        let (value, mut updated) = (make()?, secrets.clone());
-        shelf(&mut updated).insert(name.to_owned(), value.clone());
-        updated.write(&self.dir.join(SECRETS))?;
         *secrets = updated;
-        Ok(value)
+        Ok(result)
     }
 
     /// Deletes the stack's folder. With `keep_secrets` they stay, as the only way into something that was kept.
     pub fn delete(&self, keep_secrets: bool) -> Result<()> {
-        // The ledger goes first: secrets without a ledger are a valid stack, and the reverse is not.
-        let deleted = fs::remove_file(self.dir.join(LEDGER))
-            .and_then(|()| if keep_secrets { Ok(()) } else { fs::remove_dir_all(&self.dir) });
-        deleted.context(format!("cannot delete {}", self.dir.display()))
-    }
-}
-
-/// The operating system's lock, which dies with the process. The file holds the holder's pid.
-fn lock(path: &Path, name: &StackName) -> Result<File> {
-    let cannot = format!("cannot lock {}", path.display());
-    let mut file = private::options().write(true).truncate(false).open(path).context(&cannot)?;
-    match file.try_lock() {
-        Ok(()) => file.set_len(0).and_then(|()| write!(file, "{}", std::process::id())).context(cannot).map(|()| file),
-        Err(TryLockError::Error(error)) => Err(error).context(cannot),
-        Err(TryLockError::WouldBlock) => {
-            let pid = fs::read_to_string(path).ok().and_then(|text| text.parse::<u32>().ok());
-            let holder = pid.map(|pid| format!(" (pid {pid})")).unwrap_or_default();
-            Err(Error::new(format!("another run{holder} holds the stack `{name}`")).with_kind(ErrorKind::Locked))
-        }
+        let delete = || -> std::io::Result<()> {
+            for file in fs::read_dir(&self.dir)? {
+                let path = file?.path();
+                if !path.ends_with(LEDGER) && !path.ends_with(SECRETS) {
+                    if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }?;
+                }
+            }
+            // Secrets without a ledger are a valid stack, and the reverse is not.
+            fs::remove_file(self.dir.join(LEDGER))?;
+            if keep_secrets { Ok(()) } else { fs::remove_dir_all(&self.dir) }
+        };
+        delete().context(format!("cannot delete {}", self.dir.display()))
     }
 }

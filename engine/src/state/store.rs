@@ -1,22 +1,17 @@
-//! The folder that holds all stacks, and reading a stack without locking it.
+//! The folder that holds all stacks.
 
-use std::collections::BTreeMap;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use serde_json::{Map, Value};
-
-use super::ledger::Contents;
-use super::secrets::Secrets;
-use super::{StackName, given_secret, missing_secret};
-use crate::{Context as _, Error, Playbook, Result};
+use super::{StackName, StackView, lock};
+use crate::{Bundle, Context as _, Error, Playbook, Result};
 
 pub(super) const LEDGER: &str = "ledger.jsonl";
 pub(super) const SECRETS: &str = "secrets.json";
 
 /// Where stacks are kept.
 #[derive(Clone, Debug)]
-pub struct Store(PathBuf);
+pub struct Store(pub(super) PathBuf);
 
 impl Store {
     /// The store under `dir`, which is made when a run first needs it.
@@ -45,68 +40,60 @@ impl Store {
         Ok(names)
     }
 
-    /// The stacks that belong to `playbook`.
-    pub fn stacks_of(&self, playbook: &Playbook) -> Result<Vec<StackName>> {
-        let mut owned = Vec::new();
+    /// The stacks that belong to a playbook, which need not exist any more.
+    pub fn stacks_of(&self, playbook: &str, bundle: &Bundle) -> Result<Vec<StackName>> {
+        let found = Playbook::find(playbook, bundle).ok().map(|playbook| playbook.owner());
+        let path = found.as_ref().map_or_else(|| resolved(Path::new(playbook)), |owner| owner.path.clone().into());
+        let (mut by_path, mut by_text, mut unreadable) = (Vec::new(), Vec::new(), Vec::new());
         for name in self.stacks()? {
-            if self.view(&name)?.contents.owner.is_some_and(|owner| owner.is_same(&playbook.owner())) {
-                owned.push(name);
+            match self.view(&name).map(|view| view.contents.owner) {
+                Ok(Some(owner)) if Path::new(&owner.path) == path => by_path.push(name),
+                Ok(Some(owner)) if found.as_ref().is_some_and(|found| found.is_same(&owner)) => by_text.push(name),
+                Ok(_) => {}
+                Err(error) => unreadable.push(error),
             }
         }
-        Ok(owned)
+        if !by_path.is_empty() {
+            return Ok(by_path);
+        }
+        // One that cannot be read may be the playbook's own.
+        Error::all(unreadable).map(|()| by_text)
+    }
+
+    /// Whether anything of such a stack is here, if only the secrets that outlive a destroy.
+    pub fn has(&self, name: &StackName) -> bool {
+        [LEDGER, SECRETS].iter().any(|file| self.dir(name).join(file).exists())
     }
 
     /// Reads a stack as it stands, even while a run holds it.
     pub fn view(&self, name: &StackName) -> Result<StackView> {
-        let dir = self.dir(name);
-        let (contents, secrets) = (Contents::read(&dir.join(LEDGER))?, Secrets::read(&dir.join(SECRETS))?);
-        if contents.is_none() && secrets.is_none() {
+        if !self.has(name) {
             let known: Vec<String> = self.stacks()?.iter().map(ToString::to_string).collect();
             let error = Error::usage(format!("there is no stack named `{name}`"));
             return Err(error.suggest(&name.to_string(), known.iter().map(String::as_str)));
         }
-        Ok(StackView {
-            contents: contents.unwrap_or_default(),
-            passwords: secrets.map(|secrets| secrets.passwords).unwrap_or_default(),
-        })
+        StackView::read(self.clone(), name.clone())
+    }
+
+    /// The secret called `stack/name`, which is how one stack refers to another's.
+    pub(crate) fn foreign_secret(&self, path: &str) -> Option<String> {
+        let (stack, name) = path.split_once('/')?;
+        self.view(&stack.parse().ok()?).ok()?.secret(name).ok()
+    }
+
+    /// Puts the folder `from` in place as the stack `name`, which must not exist.
+    pub(crate) fn install(&self, from: &Path, name: &StackName) -> Result<()> {
+        let _lock = lock::take(self, name)?;
+        if self.has(name) {
+            return Err(Error::usage(format!("there is a stack named `{name}` already")).hint("choose another name"));
+        }
+        fs::rename(from, self.dir(name)).context(format!("cannot move {}", from.display()))
     }
 }
 
-/// A stack's outputs and passwords.
-pub struct StackView {
-    contents: Contents,
-    passwords: BTreeMap<String, String>,
-}
-
-impl StackView {
-    /// Every output, with secrets masked.
-    pub fn outputs(&self) -> Result<Map<String, Value>> {
-        let mask = |_: &str| Ok(crate::mask::MASK.to_owned());
-        self.contents.outputs.iter().map(|(name, value)| Ok((name.clone(), value.reveal(&mask)?))).collect()
-    }
-
-    /// One output, with any secret in it revealed.
-    pub fn output(&self, name: &str) -> Result<Value> {
-        let outputs = &self.contents.outputs;
-        let value = outputs.get(name).ok_or_else(|| unknown("output", name, outputs.keys()))?;
-        value.reveal(&|secret| {
-            given_secret(secret)?.or_else(|| self.passwords.get(secret).cloned()).ok_or_else(|| missing_secret(secret))
-        })
-    }
-
-    /// Every generated password, by name.
-    pub fn passwords(&self) -> &BTreeMap<String, String> {
-        &self.passwords
-    }
-
-    /// One generated password.
-    pub fn password(&self, name: &str) -> Result<&str> {
-        self.passwords.get(name).map(String::as_str).ok_or_else(|| unknown("password", name, self.passwords.keys()))
-    }
-}
-
-fn unknown<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a String>) -> Error {
-    let known: Vec<&str> = known.map(String::as_str).collect();
-    let error = Error::usage(format!("the stack has no {what} named `{name}`")).suggest(name, known.iter().copied());
-    if known.is_empty() { error } else { error.hint(format!("it has {}", known.join(", "))) }
+/// The real path of a file that may be gone, along with its folders.
+fn resolved(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let real = |folder: &Path| Some(folder.canonicalize().ok()?.join(path.strip_prefix(folder).ok()?));
+    path.ancestors().find_map(real).unwrap_or_else(|| path.clone())
 }

@@ -6,9 +6,10 @@ mod parameter;
 use std::path::PathBuf;
 
 pub(crate) use parameter::{Parameter, ParameterOptions};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use crate::run::locked;
+use crate::run::{Run, locked};
+use crate::state::Stack;
 use crate::{Bundle, Cx, Error, Result};
 
 #[derive(Clone, Debug)]
@@ -43,7 +44,8 @@ impl Variables {
     }
 
     /// Reports every unknown name, wrong value and missing value at once, before the playbook runs.
-    pub(crate) fn check(&self, cx: &Cx, parameters: &[Parameter]) -> Result<()> {
+    /// A value may be missing unless `require`.
+    pub(crate) fn check(&self, cx: &Cx, parameters: &[Parameter], require: bool) -> Result<()> {
         let names = || parameters.iter().map(|parameter| parameter.name.as_str());
         let mut errors = Vec::new();
         for Given { name, file, .. } in self.0.iter().filter(|given| !names().any(|name| name == given.name)) {
@@ -57,7 +59,7 @@ impl Variables {
         for parameter in parameters {
             let checked = match self.given(parameter) {
                 // A remembered value may turn up once the stack is open.
-                Ok(None) if !parameter.remembers() => parameter.fallback().map(drop),
+                Ok(None) if require && !parameter.remembers() => parameter.fallback().map(drop),
                 other => other.map(drop),
             };
             errors.extend(checked.err().map(|error| error.at(parameter.location.clone())));
@@ -84,6 +86,16 @@ impl Variables {
         };
         locked(&cx.run.to_remember).insert(parameter.name.clone(), value.clone());
         Ok(value)
+    }
+
+    /// Every parameter's value, masked, as far as it can be told before the playbook asks.
+    pub(crate) fn all(&self, run: &Run, stack: &Stack) -> Map<String, Value> {
+        let value = |parameter: &Parameter| {
+            let remembered = || stack.remembered(&parameter.name).filter(|it| parameter.remembers() && !it.is_null());
+            let value = self.given(parameter).ok()?.or_else(remembered).or_else(|| parameter.fallback().ok())?;
+            Some((parameter.name.clone(), locked(&run.masker).mask_value(&value)))
+        };
+        run.parameters.get().into_iter().flatten().filter_map(value).collect()
     }
 
     fn given(&self, parameter: &Parameter) -> Result<Option<Value>> {

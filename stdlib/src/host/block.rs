@@ -132,6 +132,10 @@ impl Resource for Block {
         Some(Gate::single(format!("{} on {}", found.place.path, self.host.name)))
     }
 
+    fn fingerprint(&self, found: &Found) -> Option<String> {
+        Some(format!("{}/{}", found.place.fingerprint(), self.markers.begin))
+    }
+
     fn made_by_stack(&self, _: &Found) -> bool {
         true
     }

@@ -20,6 +20,7 @@ pub struct GuardedCommand {
 
 #[derive(Default)]
 pub struct CommandState {
+    machine: String,
     /// `creates` exists, or `unless` succeeds.
     done: bool,
     stamp: String,
@@ -54,7 +55,8 @@ impl GuardedCommand {
         let tests: Vec<String> = creates.chain(unless).chain(["false".to_owned()]).collect();
         let paths = self.watch.iter().filter(|watch| !watch.paths.is_empty());
         let stamp: String = paths.map(|watch| format!("hl_stamp {}", quote::words(&watch.paths))).collect();
-        let script = format!("if {}; then echo done; else echo due; fi\n{stamp}", tests.join(" || "));
+        let script = format!("if {}; then echo done; else echo due; fi", tests.join(" || "));
+        let script = format!("hl_identify\necho \"$machine\"\n{script}\n{stamp}");
         Job::shell(script).shown_as(self.unless.clone().unwrap_or_default()).timeout(self.job.timeout)
     }
 }
@@ -73,9 +75,16 @@ impl Resource for GuardedCommand {
         let output =
             self.host.reach.probe_when_idle(cx, &self.id(), self.guard()).await?.or_fail("cannot test the guard")?;
         let text = output.text();
+        let (machine, text) = text.split_once('\n').unwrap_or_default();
         let (verdict, stamp) = text.split_once('\n').unwrap_or_default();
         let ran_with = recorded.and_then(|record| record.ran_with.clone());
-        Ok(CommandState { done: verdict == "done", stamp: Watch::stamp(stamp), ran_with, output: None })
+        Ok(CommandState {
+            machine: machine.to_owned(),
+            done: verdict == "done",
+            stamp: Watch::stamp(stamp),
+            ran_with,
+            output: None,
+        })
     }
 
     fn diff(&self, state: &CommandState) -> Result<Diff> {
@@ -91,11 +100,15 @@ impl Resource for GuardedCommand {
         let output = Some(output.or_fail("the command failed")?);
         // It may itself have written what it watches.
         let stamp = if state.stamp.is_empty() { state.stamp } else { self.observe(cx, None).await?.stamp };
-        Ok(CommandState { done: true, ran_with: Some(stamp.clone()), stamp, output })
+        Ok(CommandState { machine: state.machine, done: true, ran_with: Some(stamp.clone()), stamp, output })
     }
 
     fn record(&self, state: &CommandState) -> CommandRecord {
         CommandRecord { reach: self.host.reach.clone(), ran_with: state.ran_with.clone(), undo: self.undo.clone() }
+    }
+
+    fn fingerprint(&self, state: &CommandState) -> Option<String> {
+        self.name.as_ref().map(|name| format!("{} runs {name}", state.machine))
     }
 }
 

@@ -47,6 +47,10 @@ impl Resource for Dir {
     fn record(&self, found: &Found) -> DirRecord {
         DirRecord { reach: self.host.reach.clone(), place: found.place.clone() }
     }
+
+    fn fingerprint(&self, found: &Found) -> Option<String> {
+        Some(found.place.fingerprint())
+    }
 }
 
 impl Record for DirRecord {

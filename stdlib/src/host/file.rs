@@ -162,6 +162,10 @@ impl Resource for File {
     fn record(&self, found: &Found) -> FileRecord {
         FileRecord { reach: self.host.reach.clone(), place: found.place.clone() }
     }
+
+    fn fingerprint(&self, found: &Found) -> Option<String> {
+        Some(found.place.fingerprint())
+    }
 }
 
 impl Record for FileRecord {

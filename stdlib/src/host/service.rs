@@ -22,6 +22,7 @@ pub struct Service {
 
 #[derive(Clone, Debug, Default)]
 pub struct ServiceState {
+    machine: String,
     installed: bool,
     running: bool,
     /// `None` for a unit that is not enabled or disabled as such, like a static one.
@@ -90,6 +91,7 @@ fn parse(text: &str) -> ServiceState {
     let fields: HashMap<&str, &str> = text.lines().filter_map(|line| line.split_once('=')).collect();
     let field = |name| fields.get(name).copied().unwrap_or_default();
     ServiceState {
+        machine: field("Machine").to_owned(),
         installed: field("LoadState") != "not-found",
         running: matches!(field("ActiveState"), "active" | "reloading"),
         enabled: match field("UnitFileState") {
@@ -150,6 +152,10 @@ impl Resource for Service {
             name: self.name.clone(),
             started_with: state.started_with.clone(),
         }
+    }
+
+    fn fingerprint(&self, state: &ServiceState) -> Option<String> {
+        Some(format!("{} serves {}", state.machine, self.name.trim_end_matches(".service")))
     }
 }
 

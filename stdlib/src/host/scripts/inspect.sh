@@ -1,9 +1,9 @@
-# shellcheck shell=sh disable=SC2154 # hl_resolve sets real and absent
+# shellcheck shell=sh disable=SC2154 # the prelude sets real, absent and machine
 # PATH DIGEST LIMIT: prints NUL-ended fields about PATH, then its content if that has another digest and
 # at most LIMIT bytes.
 hl_resolve "$1"
-machine='' status='' digest='' shown=''
-[ ! -r /etc/machine-id ] || read -r machine </etc/machine-id
+hl_identify
+status='' digest='' shown=''
 if [ ! -e "$real" ]; then
   kind=absent
 else
@@ -19,5 +19,5 @@ else
     kind=special
   fi
 fi
-printf '%s\0' "$kind" "$status" "$digest" "${machine:-$(uname -n)}" "$real" "$absent" "$shown"
+printf '%s\0' "$kind" "$status" "$digest" "$machine" "$real" "$absent" "$shown"
 [ -z "$shown" ] || cat "$real"

@@ -11,6 +11,13 @@ hl_sha256() {
   if command -v sha256sum >/dev/null; then sha256sum; else shasum -a 256; fi
 }
 
+# Sets $machine to an identifier that is the same by whatever name the machine is reached.
+hl_identify() {
+  machine=''
+  [ ! -r /etc/machine-id ] || read -r machine </etc/machine-id
+  : "${machine:=$(uname -n)}"
+}
+
 # hl_stat GNU_FORMAT BSD_FORMAT PATH
 hl_stat() {
   stat -L -c "$1" "$3" 2>/dev/null || stat -L -f "$2" "$3"

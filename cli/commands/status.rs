@@ -1,0 +1,45 @@
+//! `status`.
+
+use hl_engine::{Error, Holding, Result, StackName, Store};
+use serde_json::json;
+
+use super::history::describe;
+use crate::arguments::Common;
+use crate::places;
+use crate::render::{Console, counted, name};
+
+/// One damaged stack does not hide the others.
+pub fn status(common: &Common, console: &Console) -> Result<()> {
+    let store = places::store()?;
+    let stacks = common.stack.clone().map_or_else(|| store.stacks(), |name| Ok(vec![name]))?;
+    if stacks.is_empty() {
+        console.remark("there is no stack yet");
+    }
+    Error::all(stacks.iter().filter_map(|stack| show(console, &store, stack, common.verbose > 0).err()))
+}
+
+fn show(console: &Console, store: &Store, stack: &StackName, in_full: bool) -> Result<()> {
+    let view = store.view(stack)?;
+    let (holdings, last, busy) = (view.holdings(), view.history().pop(), view.is_busy());
+
+    let mut lines = vec![stack.to_string()];
+    lines.extend(view.playbook().map(|path| format!("  playbook  {path}")));
+    lines.extend(last.as_ref().map(|run| format!("  last      {}", describe(run, busy))));
+    let made = holdings.iter().filter(|holding| holding.made).count();
+    lines.push(format!("  owns      {}", counted(made, "resource")));
+    let shown = holdings.iter().filter(|it| in_full || it.unfinished || (it.made && (it.holds_data || !it.nested)));
+    lines.extend(shown.map(|holding| format!("    {}", line(holding))));
+
+    let json = json!({
+        "event": "status", "stack": stack, "playbook": view.playbook(), "busy": busy, "last": last, "resources": holdings,
+    });
+    console.answer(&json, &lines.join("\n"));
+    Ok(())
+}
+
+fn line(holding: &Holding) -> String {
+    let remarks =
+        [(!holding.made, " (found)"), (holding.unfinished, " (unfinished)"), (holding.holds_data, " (holds data)")];
+    let remarks: String = remarks.into_iter().filter_map(|(applies, remark)| applies.then_some(remark)).collect();
+    format!("{}{remarks}", name(holding.label.target.as_deref(), &holding.label.title))
+}

@@ -1,0 +1,71 @@
+//! Removes a named thing when the playbook comes to it, so that it is made anew.
+//!
+//! Its entry stays in the ledger throughout, so after a kill the same command still finds the name.
+
+use super::sweep::sweep;
+use super::{Fate, Scope, Survey};
+use crate::run::locked;
+use crate::state::{Entry, Stack};
+use crate::{Cx, Error, Gate, Key, Result, naming};
+
+/// Checks the names and gets the user's consent, before anything is touched.
+pub(crate) fn prepare_replacements(cx: &Cx, stack: &Stack) -> Result<()> {
+    let mut things = Vec::new();
+    for name in &cx.run.settings.removals.replace {
+        let entries = stack.entries();
+        let key = naming::find(&entries, name)?.ok_or_else(|| naming::unknown(&entries, name))?.key().clone();
+        let survey = survey(cx, entries, &key)?;
+        if locked(&cx.run.census).to_replace.insert(key) {
+            things.extend(cx.things(survey.doomed()));
+        }
+    }
+    if things.is_empty() { Ok(()) } else { cx.ask(things) }
+}
+
+pub(crate) async fn replace_if_asked(cx: &Cx, key: &Key) -> Result<()> {
+    let stack = cx.run.stack()?;
+    if !locked(&cx.run.census).to_replace.contains(key) {
+        return Ok(());
+    }
+    // What may go can depend on what else has just gone.
+    let _alone = cx.run.gates.enter(Gate::single("a replacement"), |_| {}).await?;
+    if locked(&cx.run.census).to_replace.contains(key) && stack.entry(key).is_some() {
+        check(&sweep(cx, survey(cx, stack.entries(), key)?, Some(key)).await?, key)?;
+    }
+    locked(&cx.run.census).to_replace.remove(key);
+    Ok(())
+}
+
+pub(super) fn report_unreached(cx: &Cx, stack: &Stack) {
+    let unreached = locked(&cx.run.census).to_replace.clone();
+    for entry in unreached.iter().filter_map(|key| stack.entry(key)) {
+        cx.warn(format!("{} is not replaced, as the playbook did not declare it", entry.identity.label));
+    }
+}
+
+/// The candidates are the thing, what dies with it and what needs any of that.
+fn survey(cx: &Cx, entries: Vec<Entry>, key: &Key) -> Result<Survey> {
+    let mut scope = Scope { candidates: [key.clone()].into(), ..Scope::default() };
+    loop {
+        let known = |key: &Key| scope.candidates.contains(key);
+        let affected = |entry: &&Entry| {
+            let identity = &entry.identity;
+            identity.needs.iter().any(known) || (!identity.inside.is_empty() && identity.inside.iter().all(known))
+        };
+        let more: Vec<Key> = entries.iter().filter(affected).map(Entry::key).filter(|it| !known(it)).cloned().collect();
+        if more.is_empty() {
+            break;
+        }
+        scope.candidates.extend(more);
+    }
+    scope.spare_data = !cx.run.settings.removals.delete_data;
+    let survey = cx.survey(entries, scope);
+    check(&survey, key).map(|()| survey)
+}
+
+fn check(survey: &Survey, key: &Key) -> Result<()> {
+    let Some((entry, fate)) = survey.with_fates().find(|(entry, _)| entry.key() == key) else { return Ok(()) };
+    let Some(reason) = fate.reason() else { return Ok(()) };
+    let error = Error::usage(format!("{} cannot be replaced: {reason}", entry.identity.label));
+    Err(if matches!(fate, Fate::Spared(_)) { error.hint("pass --delete-data if the data may be lost") } else { error })
+}

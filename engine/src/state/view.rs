@@ -1,0 +1,125 @@
+//! Reads a stack without locking it.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::ledger::Contents;
+use super::secrets::Secrets;
+use super::store::{LEDGER, SECRETS};
+use super::{Entry, Origin, PastRun, Phase, StackName, Store, given_secret, history, lock, missing_secret};
+use crate::event::Event;
+use crate::mask::MASK;
+use crate::{Error, Label, Result};
+
+/// A stack as it stands.
+pub struct StackView {
+    store: Store,
+    name: StackName,
+    pub(super) contents: Contents,
+    passwords: BTreeMap<String, String>,
+    private_outputs: BTreeMap<String, Value>,
+}
+
+/// Something that a stack has in its ledger.
+#[derive(Debug, Serialize)]
+pub struct Holding {
+    /// What it is.
+    #[serde(flatten)]
+    pub label: Label,
+    /// The stack made it, and did not just find it.
+    pub made: bool,
+    /// A change to it was begun, and is not known to have ended.
+    pub unfinished: bool,
+    /// It is inside something else that the stack made.
+    pub nested: bool,
+    /// Someone's data would go with it.
+    pub holds_data: bool,
+}
+
+impl StackView {
+    pub(super) fn read(store: Store, name: StackName) -> Result<Self> {
+        let dir = store.dir(&name);
+        let contents = Contents::read(&dir.join(LEDGER))?.unwrap_or_default();
+        let (passwords, private_outputs) =
+            Secrets::read(&dir.join(SECRETS))?.map(|it| (it.passwords, it.outputs)).unwrap_or_default();
+        Ok(Self { store, name, contents, passwords, private_outputs })
+    }
+
+    /// The path of the playbook that it belongs to.
+    pub fn playbook(&self) -> Option<&str> {
+        self.contents.owner.as_ref().map(|owner| owner.path.as_str())
+    }
+
+    /// Whether a run holds it now.
+    pub fn is_busy(&self) -> bool {
+        lock::check_free(&self.store, &self.name).is_err()
+    }
+
+    /// What is in its ledger, oldest first.
+    pub fn holdings(&self) -> Vec<Holding> {
+        let made = |entry: &Entry| entry.origin == Origin::Made;
+        let holding = |entry: Entry| Holding {
+            made: made(&entry),
+            unfinished: entry.phase == Phase::Intended,
+            nested: entry.identity.inside.iter().any(|key| self.contents.entry(key).is_some_and(made)),
+            holds_data: entry.identity.holds_data,
+            label: entry.identity.label,
+        };
+        self.contents.entries().into_iter().map(holding).collect()
+    }
+
+    /// The runs that are still on record, oldest first.
+    pub fn history(&self) -> Vec<PastRun> {
+        history::runs(&self.store.dir(&self.name))
+    }
+
+    /// All that happened in one of them.
+    pub fn log(&self, number: u64) -> Result<Vec<Event>> {
+        if !self.history().iter().any(|run| run.number == number) {
+            return Err(
+                Error::usage(format!("run {number} is not on record")).hint("`hl history` lists those that are")
+            );
+        }
+        history::log(&self.store.dir(&self.name), number)
+    }
+
+    /// Every output, with secrets masked.
+    pub fn outputs(&self) -> Result<Map<String, Value>> {
+        let mask = |_: &str| Ok(MASK.to_owned());
+        self.contents.outputs.iter().map(|(name, value)| Ok((name.clone(), value.reveal(&mask)?))).collect()
+    }
+
+    /// One output, with any secret in it revealed.
+    pub fn output(&self, name: &str) -> Result<Value> {
+        self.output_with(name, &|secret| self.secret(secret))
+    }
+
+    pub(crate) fn output_with(&self, name: &str, secret: &impl Fn(&str) -> Result<String>) -> Result<Value> {
+        let outputs = &self.contents.outputs;
+        let value = outputs.get(name).ok_or_else(|| unknown("output", name, outputs.keys()))?;
+        self.private_outputs.get(name).cloned().map_or_else(|| value.reveal(secret), Ok)
+    }
+
+    pub(crate) fn secret(&self, name: &str) -> Result<String> {
+        let kept = || self.passwords.get(name).cloned().or_else(|| self.store.foreign_secret(name));
+        given_secret(name)?.or_else(kept).ok_or_else(|| missing_secret(name))
+    }
+
+    /// Every stored password, by name.
+    pub fn passwords(&self) -> &BTreeMap<String, String> {
+        &self.passwords
+    }
+
+    /// One stored password.
+    pub fn password(&self, name: &str) -> Result<&str> {
+        self.passwords.get(name).map(String::as_str).ok_or_else(|| unknown("password", name, self.passwords.keys()))
+    }
+}
+
+fn unknown<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a String>) -> Error {
+    let known: Vec<&str> = known.map(String::as_str).collect();
+    let error = Error::usage(format!("the stack has no {what} named `{name}`")).suggest(name, known.iter().copied());
+    if known.is_empty() { error } else { error.hint(format!("it has {}", known.join(", "))) }
+}
