@@ -11,9 +11,12 @@ use crate::{Context as _, Cx, Error, Result};
 pub(crate) fn render(cx: &Cx, name: &str, variables: impl Serialize) -> Result<String> {
     let source = cx.run.sources.template(cx.source.as_deref(), name)?;
     let mut environment = environment()?;
-    let (run, includer) = (cx.run.clone(), source.id.clone());
-    environment
-        .set_loader(move |name| Ok(run.sources.template(Some(&includer), name).ok().map(|found| found.text.clone())));
+    let (finder, loader) = (cx.run.clone(), cx.run.clone());
+    // An included template goes by its path, so that a mistake in it is placed there.
+    environment.set_path_join_callback(move |name, includer| {
+        finder.sources.template(Some(includer), name).map_or(name.into(), |found| found.id.clone().into())
+    });
+    environment.set_loader(move |id| Ok(loader.sources.loaded(id).map(|found| found.text.clone())));
     environment
         .render_named_str(&source.id, &source.text, Serde(variables))
         .map_err(|error| explain(&error, &source.text))

@@ -1,6 +1,50 @@
 //! Tests of the engine and the command line, through the binary.
 
+#![allow(clippy::unwrap_used, reason = "a failed set-up fails the test")]
+
 #[path = "../support/mod.rs"]
 mod support;
 
+mod check;
+mod cron;
+mod errors;
+mod flow;
+mod kills;
+mod ledger;
+mod looking_back;
+mod modules;
 mod outputs;
+mod parallel;
+mod plan;
+mod reference;
+mod removal;
+mod reporting;
+mod secrets;
+mod state;
+mod stopping;
+mod streams;
+mod terminal;
+mod variables;
+
+use std::process::Child;
+
+use support::{Site, eventually};
+
+/// A playbook that makes the file `begun`, and then goes on until there is a file `go`.
+const HOLD: &str = r#"
+    let host = localhost();
+    host.file("begun", #{ content: "" });
+    wait_until("the go-ahead", #{ every: "20ms" }, || host.query("test -e go").code == 0);
+"#;
+
+/// Starts a run that makes the file `begun`, and waits for that.
+fn begin(site: &Site, arguments: &str) -> Child {
+    let child = site.command(arguments).spawn().unwrap();
+    eventually("the run to begin", || site.has("begun"));
+    child
+}
+
+/// A playbook that declares each of these files.
+fn files(names: &[&str]) -> String {
+    names.iter().map(|name| format!("localhost().file(\"{name}\", #{{ content: \"ours\" }});\n")).collect()
+}

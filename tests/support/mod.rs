@@ -8,6 +8,7 @@
 #![allow(dead_code, reason = "each test binary uses its own part of this")]
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a failed set-up fails the test")]
 
+pub mod interrupt;
 #[cfg(unix)]
 pub mod sshd;
 
@@ -106,6 +107,18 @@ impl Site {
         self.path(name).symlink_metadata().is_ok()
     }
 
+    /// Every path under a folder with its mode and content, to compare with an earlier or later one.
+    pub fn tree(&self, folder: &str) -> String {
+        let path = self.path(folder);
+        let Ok(found) = path.symlink_metadata() else { return String::new() };
+        let content = String::from_utf8_lossy(&fs::read(&path).unwrap_or_default()).into_owned();
+        let children = fs::read_dir(&path).into_iter().flatten();
+        let mut names: Vec<_> = children.map(|child| child.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        let own = format!("{folder} {:?} {content:?}\n", found.permissions());
+        [own].into_iter().chain(names.iter().map(|name| self.tree(&format!("{folder}/{name}")))).collect()
+    }
+
     /// Runs `hl` with these arguments, which are split at spaces.
     pub fn hl(&self, arguments: &str) -> Ran {
         self.run(&mut self.command(arguments))
@@ -131,12 +144,13 @@ impl Site {
     }
 
     pub fn ran(&self, output: &Output) -> Ran {
+        Ran { code: output.status.code(), stdout: self.masked(&output.stdout), stderr: self.masked(&output.stderr) }
+    }
+
+    fn masked(&self, bytes: &[u8]) -> String {
         static TIME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\((\d+[hm] )?[\d.]+[ms]\)").unwrap());
-        let masked = |bytes| {
-            let text = String::from_utf8_lossy(bytes).replace(self.root.to_str().unwrap(), "[SITE]");
-            TIME.replace_all(&text, "([TIME])").into_owned()
-        };
-        Ran { code: output.status.code(), stdout: masked(&output.stdout), stderr: masked(&output.stderr) }
+        let text = String::from_utf8_lossy(bytes).replace(self.root.to_str().unwrap(), "[SITE]");
+        TIME.replace_all(&text, "([TIME])").into_owned()
     }
 }
 

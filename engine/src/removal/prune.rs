@@ -45,11 +45,13 @@ pub(crate) fn prune(cx: &Cx, ending: Ending) -> Result<()> {
 }
 
 fn reason_to_doubt(cx: &Cx, ending: Ending, mentioned: &[Entry]) -> Option<&'static str> {
+    // A place that is only connected to may be keyed by what it says when it answers.
+    let is_placed = |key: &Key| cx.run.library.is_resource(&key.root()) || cx.can_reach(&key.root());
     if ending == Ending::Returned {
         Some("the playbook returned before its last statement")
     } else if locked(&cx.run.census).stumbled {
         Some("something failed along the way, and the playbook may have skipped what it still wants")
-    } else if !mentioned.iter().all(|entry| entry.key().names().all(known)) {
+    } else if !mentioned.iter().all(|entry| entry.key().names().all(known) && is_placed(entry.key())) {
         Some("the name of a resource is not known until the run")
     } else {
         None

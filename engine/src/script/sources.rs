@@ -162,15 +162,18 @@ impl Sources {
         std::path::absolute(&path).unwrap_or(path)
     }
 
+    pub fn loaded(&self, id: &str) -> Option<Arc<Source>> {
+        locked(&self.loaded).get(id).cloned()
+    }
+
     pub fn line(&self, at: &Location) -> String {
-        let source = locked(&self.loaded).get(&at.source).cloned();
-        source
+        self.loaded(&at.source)
             .and_then(|source| source.text.lines().nth(at.line.checked_sub(1)?).map(str::to_owned))
             .unwrap_or_default()
     }
 
     fn place(&self, id: Option<&str>) -> Option<Place> {
-        let source = id.and_then(|id| locked(&self.loaded).get(id).cloned());
+        let source = id.and_then(|id| self.loaded(id));
         source.or_else(|| Some(self.playbook()?.0.clone())).map(|source| source.place.clone())
     }
 

@@ -14,18 +14,46 @@ pub struct Concealed(Vec<Part>);
 #[serde(untagged)]
 enum Part {
     Text(String),
-    Secret { secret: String },
+    Secret {
+        secret: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        escaped: Option<Escaping>,
+    },
+}
+
+/// What quoting has done to a secret that is part of a longer text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Escaping {
+    Shell,
+    Json,
+}
+
+fn spelled(secret: &str, escaped: Option<Escaping>) -> String {
+    match escaped {
+        None => secret.to_owned(),
+        Some(Escaping::Shell) => secret.replace('\'', r"'\''"),
+        Some(Escaping::Json) => {
+            let quoted = serde_json::Value::from(secret).to_string();
+            quoted[1..quoted.len() - 1].to_owned()
+        }
+    }
 }
 
 impl Concealed {
     pub(crate) fn new(text: &str, secrets: &BTreeMap<String, String>) -> Self {
-        let mut parts = Vec::new();
-        let mut rest = text;
-        while let Some((start, _, name, length)) = (secrets.iter().filter(|(_, value)| !value.is_empty()))
-            .filter_map(|(name, value)| Some((rest.find(value)?, std::cmp::Reverse(value.len()), name, value.len())))
-            .min()
+        let mut spellings = Vec::new();
+        for (name, value) in secrets.iter().filter(|(_, value)| !value.is_empty()) {
+            for escaped in [None, Some(Escaping::Shell), Some(Escaping::Json)] {
+                spellings.push((spelled(value, escaped), Part::Secret { secret: name.clone(), escaped }));
+            }
+        }
+        let (mut parts, mut rest) = (Vec::new(), text);
+        while let Some((start, length, part)) = (spellings.iter())
+            .filter_map(|(spelling, part)| Some((rest.find(spelling)?, spelling.len(), part)))
+            .min_by_key(|(start, length, _)| (*start, std::cmp::Reverse(*length)))
         {
-            parts.extend([Part::Text(rest[..start].to_owned()), Part::Secret { secret: name.clone() }]);
+            parts.extend([Part::Text(rest[..start].to_owned()), part.clone()]);
             rest = &rest[start + length..];
         }
         parts.push(Part::Text(rest.to_owned()));
@@ -37,7 +65,7 @@ impl Concealed {
         (self.0.iter())
             .map(|part| match part {
                 Part::Text(text) => Ok(text.clone()),
-                Part::Secret { secret: name } => secret(name),
+                Part::Secret { secret: name, escaped } => Ok(spelled(&secret(name)?, *escaped)),
             })
             .collect()
     }

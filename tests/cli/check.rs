@@ -1,0 +1,45 @@
+use crate::support::Site;
+
+#[test]
+fn a_mistake_is_found_wherever_it_hides_and_before_anything_runs() {
+    let mistake = r#"retry(#{ atempts: 2 }, || 1)"#;
+    for place in ["MISTAKE;", "[].push(MISTAKE);", "step(\"s\", || MISTAKE);", "fn unused() { `${MISTAKE}` }"] {
+        let (in_playbook, in_module) = (place.replace("MISTAKE", mistake), "import \"module\" as other;");
+        for (playbook, module) in [(in_playbook.as_str(), ""), (in_module, in_playbook.as_str())] {
+            let site = Site::with(&format!("localhost().run(\"touch touched\");\n{playbook}"));
+            site.write("module.rhai", module);
+            for command in ["check site.rhai", "run site.rhai"] {
+                site.hl(command).code(2).says("did you mean `attempts`?");
+            }
+            assert!(!site.has("touched"));
+        }
+    }
+}
+
+#[test]
+fn it_runs_nothing_and_writes_nothing() {
+    let site = Site::with(r#"localhost().run("touch touched"); param("needed", (), "Needed");"#);
+    let before = site.tree(".");
+    site.hl("check site.rhai").ok().stdout("").stderr("ok: no mistakes found\n");
+    site.hl("check site.rhai --var neded=1").code(2).says("did you mean `needed`?");
+    assert_eq!(site.tree("."), before);
+}
+
+#[test]
+fn what_is_not_a_playbook_is_refused() {
+    let site = Site::with("let x = ;");
+    site.hl("check site.rhai").code(2).says("at site.rhai:1:9");
+    site.hl("run missing.rhai").code(2).says("there is no playbook `missing.rhai`");
+    site.hl("run home").code(2).says("home is a folder");
+    std::fs::write(site.path("site.rhai"), [0xc3, 0x28]).unwrap();
+    site.hl("run site.rhai").code(2).says("not UTF-8");
+}
+
+#[test]
+fn any_editors_file_is_read() {
+    Site::with("\u{feff}#!/usr/bin/env hl\r\nprint(`a\r\nb`) // no line break")
+        .hl("run site.rhai")
+        .ok()
+        .stdout("a\nb\n");
+    Site::with("").hl("run site.rhai").ok();
+}

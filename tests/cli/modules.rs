@@ -1,0 +1,81 @@
+//! Imports and templates: where each is looked for, and where a mistake in one is said to be.
+
+use crate::support::Site;
+
+fn with_module(playbook: &str) -> Site {
+    let site = Site::with(&format!("import \"lib/tools\" as tools;\n{playbook}"));
+    site.write("lib/inner.rhai", "fn one() { 1 }").write("name.j2", "top").write("lib/name.j2", "lib").write(
+        "lib/tools.rhai",
+        r#"
+        import "inner" as inner;
+        fn each(items, work) { parallel(items, |item| work.call(item) + inner::one()) }
+        fn within(work) { step("Within", work) }
+        fn name() { within(|| template("name.j2")) }
+        fn fail() { within(|| { throw "in the module"; }) }
+        "#,
+    );
+    site
+}
+
+#[test]
+fn closures_cross_modules_and_threads() {
+    let site = with_module("fn double(n) { n * 2 } let k = 10; print(tools::each([1, 2], |n| double(n) + k));");
+    site.hl("run site.rhai").ok().stdout("[13, 15]\n");
+}
+
+#[test]
+fn a_relative_path_starts_at_the_file_that_wrote_it() {
+    let site = with_module(r#"print(tools::name()); print(tools::within(|| template("name.j2")));"#);
+    let mut elsewhere = site.command("run ../site.rhai");
+    site.run(elsewhere.current_dir(site.path("home"))).ok().stdout("lib\ntop\n");
+}
+
+#[test]
+fn an_error_in_a_module_shows_its_callers() {
+    with_module("tools::fail();").hl("run site.rhai -q").code(1).stderr(
+        r#"
+        error: in the module
+          at lib/tools.rhai:5:25
+          5 | fn fail() { within(|| { throw "in the module"; }) }
+            |                         ^
+          called from lib/tools.rhai:3:19
+          3 | fn within(work) { step("Within", work) }
+            |                   ^
+          called from site.rhai:2:8
+          2 | tools::fail();
+            |        ^
+        "#,
+    );
+}
+
+#[test]
+fn an_error_in_a_closure_is_placed_in_the_file_that_wrote_it() {
+    let site = with_module("tools::within(|| {\n    from_json(\"{\")\n});");
+    site.hl("run site.rhai").code(1).says("  at site.rhai:3:5\n").says("called from lib/tools.rhai:3:19");
+}
+
+#[test]
+fn a_circle_of_imports_is_refused() {
+    let site = Site::with(r#"import "a" as a;"#);
+    site.write("a.rhai", r#"import "b" as b;"#).write("b.rhai", r#"import "a" as a;"#);
+    site.hl("run site.rhai").code(2).says("a.rhai ends up importing itself");
+}
+
+#[test]
+fn an_undefined_variable_in_an_included_template_is_placed_there() {
+    let site = Site::with(r#"print(template("outer.j2", #{ port: 80 }));"#);
+    site.write("templates/outer.j2", "{% include 'inner.j2' %}").write("templates/inner.j2", "port {{ port }}");
+    site.hl("run site.rhai").ok().stdout("port 80\n");
+    site.write("templates/inner.j2", "a\nport {{ prot }}");
+    (site.hl("run site.rhai").code(2))
+        .says("in a template, `prot` has no value\n  at templates/inner.j2:2:9")
+        .says("called from site.rhai:1:7");
+}
+
+#[test]
+fn a_playbook_overrides_a_bundled_template() {
+    let name = "charts/nfs-provisioner.yaml.j2";
+    let site = Site::with(&format!(r#"print(template("{name}", #{{ server: "nas", path: "/srv" }}));"#));
+    site.hl("check site.rhai").ok();
+    site.write(&format!("templates/{name}"), "my {{ server }}").hl("run site.rhai").ok().stdout("my nas\n");
+}
