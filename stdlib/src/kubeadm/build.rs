@@ -60,8 +60,9 @@ async fn survey(cx: &Cx, spec: &Spec) -> Result<Vec<Option<Facts>>> {
 }
 
 async fn prepare(cx: &Cx, spec: &Spec, facts: &[Option<Facts>]) -> Result<()> {
+    let pause_image = &tokio::sync::Mutex::default();
     let prepare = async |(node, facts): (&Node, &Option<Facts>)| {
-        Preparation { cx, spec, host: &node.host, facts: facts.as_ref() }.run().await
+        Preparation { cx, spec, host: &node.host, facts: facts.as_ref(), pause_image }.run().await
     };
     all(spec.nodes.iter().zip(facts).map(prepare)).await.map(drop)
 }

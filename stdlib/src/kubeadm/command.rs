@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::facts::{LOCK, NOTE_PATH, Note, Stage};
 use super::spec::{Node, Runtime, Spec};
 use crate::host::{Job, Reach};
+use crate::k8s::Client;
 
 /// Above the sum of kubeadm's own time-outs, with room for pulling images.
 const PATIENCE: Duration = Duration::from_secs(1800);
@@ -23,11 +24,20 @@ pub struct Invitation {
 }
 
 impl Invitation {
-    /// The API paths of what to delete once it has been used.
-    pub fn secrets(&self) -> Vec<String> {
-        let token = self.token.split('.').next().map(|id| format!("bootstrap-token-{id}"));
-        let names = token.into_iter().chain(self.certificate_key.as_ref().map(|_| "kubeadm-certs".to_owned()));
-        names.map(|name| format!("/api/v1/namespaces/kube-system/secrets/{name}")).collect()
+    /// Deletes its token, and the uploaded certificates with the token that owns them.
+    pub async fn withdraw(&self, client: &Client) -> Result<()> {
+        let path = |name: &str| format!("/api/v1/namespaces/kube-system/secrets/{name}");
+        let id = self.token.split('.').next().unwrap_or_default();
+        client.delete(&path(&format!("bootstrap-token-{id}"))).await?;
+        if self.certificate_key.is_some()
+            && let Some(certificates) = client.get(&path("kubeadm-certs")).await?
+        {
+            client.delete(&path("kubeadm-certs")).await?;
+            if let Some(owner) = certificates["metadata"]["ownerReferences"][0]["name"].as_str() {
+                client.delete(&path(owner)).await?;
+            }
+        }
+        Ok(())
     }
 }
 

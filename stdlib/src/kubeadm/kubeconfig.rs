@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::spec::Spec;
+use crate::k8s::Client;
 
 /// Each list of a kubeconfig, with the field that holds an item's content.
 const LISTS: [(&str, &str); 3] = [("clusters", "cluster"), ("users", "user"), ("contexts", "context")];
@@ -37,6 +38,10 @@ impl Credentials {
 pub struct Config(Value);
 
 impl Config {
+    fn empty() -> Self {
+        Self(json!({ "apiVersion": "v1", "kind": "Config" }))
+    }
+
     fn read(path: &Path) -> Result<Self> {
         let text = match fs::read_to_string(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
@@ -47,7 +52,7 @@ impl Config {
 
     fn parse(text: &str) -> Option<Self> {
         let config = match yaml::parse(text).ok()? {
-            Value::Null => json!({ "apiVersion": "v1", "kind": "Config" }),
+            Value::Null => Self::empty().0,
             other => other,
         };
         let well_formed = LISTS.iter().all(|(list, _)| config[list].is_null() || config[list].is_array());
@@ -159,47 +164,66 @@ impl KubeContext<'_> {
         Ok(())
     }
 
-    fn wanted(&self, found: &Config) -> Result<Config> {
-        let credentials = self.credentials.ok_or_else(|| Error::unknowable("the kubeconfig"))?;
-        Ok(found.with(&self.spec.name, &self.spec.mark.id, credentials))
+    /// Each control plane has a certificate of its own, so one that the cluster accepts is not traded for another.
+    async fn wanted(&self, found: &Config) -> Result<Config> {
+        let fresh = self.credentials.ok_or_else(|| Error::unknowable("the kubeconfig"))?;
+        let with = |config: &Config, credentials| config.with(&self.spec.name, &self.spec.mark.id, credentials);
+        let user = found.item("users", &self.spec.name).map(|item| item["user"].clone());
+        let held = user.filter(|user| *user != fresh.user).map(|user| Credentials { user, ..fresh.clone() });
+        if let Some(held) = &held {
+            let alone = yaml::print(&with(&Config::empty(), held).0)?;
+            let ask = async { Client::from_kubeconfig(&alone, None)?.get("/api/v1/namespaces/kube-system").await };
+            match ask.await {
+                Ok(_) => return Ok(with(found, held)),
+                Err(error) if error.is_transient() => return Err(error),
+                Err(_) => {}
+            }
+        }
+        Ok(with(found, fresh))
     }
 }
 
+pub struct Edit {
+    found: Config,
+    wanted: Config,
+}
+
 impl Resource for KubeContext<'_> {
-    type State = Config;
+    type State = Edit;
     type Record = ContextRecord;
 
     fn identity(&self) -> Identity {
         let label = Label::new(format!("context {} in {}", self.spec.name, self.path.display()));
-        Identity::new(self.spec.key.child(ContextRecord::KIND, self.path.display()), label)
-            .needs([self.spec.key.clone()])
+        let key = self.spec.key.child(ContextRecord::KIND, self.path.display());
+        Identity::new(key, label).needs([self.spec.key.clone()])
     }
 
-    async fn observe(&self, _: &Cx, _: Option<&ContextRecord>) -> Result<Config> {
-        Config::read(&self.path)
+    async fn observe(&self, _: &Cx, _: Option<&ContextRecord>) -> Result<Edit> {
+        let found = Config::read(&self.path)?;
+        self.check_free(&found)?;
+        Ok(Edit { wanted: self.wanted(&found).await?, found })
     }
 
-    fn diff(&self, found: &Config) -> Result<Diff> {
-        self.check_free(found)?;
+    fn diff(&self, Edit { found, wanted }: &Edit) -> Result<Diff> {
         if found.mark(&self.spec.name).is_none() {
             return Ok(Diff::Create);
         }
-        Ok(Diff::of([(self.wanted(found)? != *found).then(|| Change::named("credentials"))]))
+        Ok(Diff::of([(wanted != found).then(|| Change::named("credentials"))]))
     }
 
-    async fn apply(&self, _: &Cx, found: Config) -> Result<Config> {
-        self.wanted(&found).and_then(|wanted| wanted.write(&self.path).map(|()| wanted))
+    async fn apply(&self, _: &Cx, edit: Edit) -> Result<Edit> {
+        edit.wanted.write(&self.path).map(|()| edit)
     }
 
-    fn record(&self, _: &Config) -> ContextRecord {
+    fn record(&self, _: &Edit) -> ContextRecord {
         ContextRecord { path: self.path.clone(), name: self.spec.name.clone() }
     }
 
-    fn gate(&self, _: &Config) -> Option<Gate> {
+    fn gate(&self, _: &Edit) -> Option<Gate> {
         Some(Gate::single(self.path.display()))
     }
 
-    fn made_by_stack(&self, _: &Config) -> bool {
+    fn made_by_stack(&self, _: &Edit) -> bool {
         true
     }
 }

@@ -94,11 +94,8 @@ impl Membership<'_> {
             .invite(self.node.control_plane)
             .await?;
         let joined = kubeadm.join(&invitation).await;
-        for path in invitation.secrets() {
-            // They lapse by themselves, so this is no reason to fail.
-            if let Err(error) = live.client.delete(&path).await {
-                cx.log(format!("cannot delete {path}: {error}"));
-            }
+        if let Err(error) = invitation.withdraw(&live.client).await {
+            cx.log(format!("the invitation is left to lapse by itself: {error}"));
         }
         joined?;
         let look = async || {

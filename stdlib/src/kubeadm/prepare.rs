@@ -2,6 +2,7 @@
 
 use hl_engine::{Cx, Result};
 use serde_json::{Value, json};
+use tokio::sync::Mutex;
 
 use super::facts::Facts;
 use super::runtime;
@@ -27,6 +28,8 @@ pub struct Preparation<'a> {
     pub host: &'a Host,
     /// `None` in a plan that cannot reach the machine.
     pub facts: Option<&'a Facts>,
+    /// Shared among the cluster's nodes.
+    pub pause_image: &'a Mutex<Option<String>>,
 }
 
 impl Preparation<'_> {

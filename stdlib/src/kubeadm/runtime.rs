@@ -23,55 +23,54 @@ pub fn packages(runtime: Runtime) -> &'static [&'static str] {
 }
 
 pub async fn set_up(node: &Preparation<'_>) -> Result<()> {
-    let installed = Installed::ask(node).await?;
     match node.spec.runtime {
-        Runtime::Containerd => containerd(node, &installed).await,
-        Runtime::Docker => docker(node, &installed).await,
+        Runtime::Containerd => containerd(node).await,
+        Runtime::Docker => docker(node).await,
     }
 }
 
-/// What the configuration has to agree with.
-#[derive(Debug, PartialEq, Eq)]
-struct Installed {
-    containerd_major: u32,
-    pause_image: String,
-}
-
-impl Installed {
-    async fn ask(node: &Preparation<'_>) -> Result<Self> {
-        let Preparation { cx, spec, host, .. } = node;
-        let script = r#"containerd --version && kubeadm config images list --kubernetes-version "v$1" ${2:+--image-repository "$2"}"#;
-        let job = Job::script(script, [spec.version.to_string(), spec.mirrors.images.clone().unwrap_or_default()]);
-        let ask = async |cx: &Cx| host.reach.probe(cx, &job).await;
-        match cx.query(&host.key, host.label("the runtime's version"), ask).await? {
-            // In a plan, the packages may be still to come.
-            Some(output) if output.code != 127 => {
-                let unreadable =
-                    || output.explain(Error::new("cannot tell containerd's version and kubeadm's pause image"));
-                Self::parse(&output.text()).ok_or_else(|| unreadable().on(&host.name))
-            }
-            _ => Ok(Self { containerd_major: 2, pause_image: cx.unknown() }),
+/// Asks an installed program. Gives `None` in a plan in which it is still to be installed.
+async fn ask<T>(node: &Preparation<'_>, what: &str, words: &[&str], parse: fn(&str) -> Option<T>) -> Result<Option<T>> {
+    let Preparation { cx, host, .. } = node;
+    let job = Job::words(words);
+    let ask = async |cx: &Cx| match host.reach.probe(cx, &job).await? {
+        output if output.code == 127 => Ok(None),
+        output => {
+            parse(&output.text()).map(Some).ok_or_else(|| output.explain(Error::new(format!("cannot tell {what}"))))
         }
-    }
-
-    fn parse(text: &str) -> Option<Self> {
-        let version = text.split_whitespace().nth(2)?.trim_start_matches('v');
-        let pause_image = text.lines().find(|line| line.contains("/pause:"))?.to_owned();
-        Some(Self { containerd_major: version.split('.').next()?.parse().ok()?, pause_image })
-    }
+    };
+    cx.query(&host.key, host.label(what), ask).await.map(Option::flatten)
 }
 
-async fn containerd(node: &Preparation<'_>, installed: &Installed) -> Result<()> {
+/// The same on every node, and kubeadm is slow to start, so the first answer serves all.
+async fn pause_image(node: &Preparation<'_>) -> Result<String> {
+    let mut shared = node.pause_image.lock().await;
+    if shared.is_none() {
+        let version = format!("v{}", node.spec.version);
+        let mut words = vec!["kubeadm", "config", "images", "list", "--kubernetes-version", &version];
+        words.extend(node.spec.mirrors.images.iter().flat_map(|images| ["--image-repository", images]));
+        let parse = |text: &str| text.lines().find(|line| line.contains("/pause:")).map(str::to_owned);
+        *shared = ask(node, "kubeadm's pause image", &words, parse).await?;
+    }
+    Ok(shared.clone().unwrap_or_else(|| node.cx.unknown()))
+}
+
+fn containerd_major(text: &str) -> Option<u32> {
+    text.split_whitespace().nth(2)?.trim_start_matches('v').split('.').next()?.parse().ok()
+}
+
+async fn containerd(node: &Preparation<'_>) -> Result<()> {
     if let Some(mirror) = &node.spec.mirrors.registry {
         node.file("/etc/containerd/certs.d/_default/hosts.toml", "registry-mirror.toml", json!({ "mirror": mirror }))
             .await?;
     }
-    let variables = json!({ "major": installed.containerd_major, "pause_image": installed.pause_image });
+    let major = ask(node, "containerd's version", &["containerd", "--version"], containerd_major).await?;
+    let variables = json!({ "major": major.unwrap_or(2), "pause_image": pause_image(node).await? });
     let config = node.file("/etc/containerd/config.toml", "containerd.toml", variables).await?;
     node.cx.converge(&Service::new(node.host, "containerd", config)).await.map(drop)
 }
 
-async fn docker(node: &Preparation<'_>, installed: &Installed) -> Result<()> {
+async fn docker(node: &Preparation<'_>) -> Result<()> {
     let Preparation { cx, spec, host, .. } = node;
     let config =
         node.file("/etc/docker/daemon.json", "docker.json", json!({ "mirror": spec.mirrors.registry })).await?;
@@ -87,7 +86,7 @@ async fn docker(node: &Preparation<'_>, installed: &Installed) -> Result<()> {
 
     let socket = node.file("/etc/systemd/system/cri-docker.socket", "cri-docker.socket", json!({})).await?;
     cx.converge(&Service::new(host, "cri-docker.socket", socket)).await?;
-    let variables = json!({ "pause_image": installed.pause_image });
+    let variables = json!({ "pause_image": pause_image(node).await? });
     let unit = node.file("/etc/systemd/system/cri-docker.service", "cri-docker.service", variables).await?;
     let watch = [unit, Watch { changed, ..Watch::default() }].into_iter().collect();
     cx.converge(&Service::new(host, "cri-docker", watch)).await.map(drop)
@@ -99,11 +98,7 @@ mod tests {
 
     #[test]
     fn reads_both_spellings_of_containerds_version() {
-        for (line, containerd_major) in
-            [("containerd containerd.io 1.7.27 0504", 1), ("containerd containerd.io v2.2.0 1c44", 2)]
-        {
-            let installed = Installed::parse(&format!("{line}\nr.test/etcd:3\nr.test/pause:3.10\n"));
-            assert_eq!(installed, Some(Installed { containerd_major, pause_image: "r.test/pause:3.10".to_owned() }));
-        }
+        assert_eq!(containerd_major("containerd containerd.io 1.7.27 0504"), Some(1));
+        assert_eq!(containerd_major("containerd containerd.io v2.2.0 1c44"), Some(2));
     }
 }

@@ -2,13 +2,13 @@
 
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hl_engine::{Cx, Error, Result, Size};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::process::Command;
-use tokio::sync::OnceCell;
+use tokio::sync::{Mutex, OnceCell};
 
 use super::name::VmName;
 use crate::program::{self, Ended};
@@ -77,6 +77,14 @@ pub struct Multipass(PathBuf);
 #[derive(Default)]
 struct Checked(OnceCell<Result<Multipass>>);
 
+#[derive(Clone, Deserialize)]
+struct Listing {
+    list: Vec<Instance>,
+}
+
+#[derive(Default)]
+struct LatestListing(Mutex<Option<(Instant, Result<Listing>)>>);
+
 impl Multipass {
     /// Checks, once a run, that it is installed, that its daemon answers, and that its guests can be reached.
     pub async fn connect(cx: &Cx) -> Result<Self> {
@@ -102,14 +110,17 @@ impl Multipass {
         Ok(multipass)
     }
 
+    /// Parallel branches share a listing, but only one that was asked for after they came.
     pub async fn find(&self, cx: &Cx, name: &VmName) -> Result<Option<Instance>> {
-        #[derive(Deserialize)]
-        struct Listing {
-            list: Vec<Instance>,
+        let (came, latest) = (Instant::now(), cx.shared::<LatestListing>());
+        let mut latest = latest.0.lock().await;
+        if latest.as_ref().is_none_or(|(asked, _)| *asked < came) {
+            let asked = Instant::now();
+            let answer = self.call(cx, &["list", "--format", "json"], LISTING).await;
+            *latest = Some((asked, answer.and_then(|text| json(&text))));
         }
-
-        let listing: Listing = json(&self.call(cx, &["list", "--format", "json"], LISTING).await?)?;
-        Ok(listing.list.into_iter().find(|instance| instance.name == name.as_str()))
+        let listing = latest.as_ref().map(|(_, listing)| listing.clone()).transpose()?;
+        Ok(listing.into_iter().flat_map(|listing| listing.list).find(|instance| instance.name == name.as_str()))
     }
 
     /// `user_data` goes on stdin, as the snap can read few paths and the text may hold secrets.

@@ -1,0 +1,12 @@
+//! Runs against the lab in `tests/lab`: real systemd, apt and kubeadm behind a stand-in for Multipass.
+//!
+//! `HL_TEST_LAB` names the lab's directory. Each test takes that lab down before and after itself.
+
+mod cluster;
+mod faults;
+mod kills;
+mod lab;
+#[path = "../support/mod.rs"]
+mod support;
+mod system;
+mod vms;

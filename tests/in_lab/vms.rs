@@ -1,0 +1,62 @@
+//! A VM's size, power and ownership.
+
+use crate::lab::Lab;
+
+const PLAYBOOK: &str = r#"
+    multipass::vm("a", #{
+        cpus: param("cpus", 1, "CPUs"),
+        memory: param("memory", "1700M", "Memory"),
+        disk: param("disk", "6G", "Disk"),
+        running: param("running", true, "Whether it runs"),
+        adopt: param("adopt", false, "Whether to take over another's"),
+        cloud_init: #{ write_files: [#{ path: "/etc/greeting", content: "hello there", permissions: "0600" }] },
+    });
+"#;
+
+#[test]
+fn it_is_resized_stopped_and_started() {
+    let Some(lab) = Lab::with(PLAYBOOK) else { return };
+    lab.sh("hl run site.rhai --json").changed(1);
+    lab.sh("hl run site.rhai --json").changed(0);
+    assert_eq!(lab.on("a", "stat -c %a /etc/greeting"), "600");
+
+    lab.sh("hl plan site.rhai --var cpus=2 --exit-code").code(3).says("cpus");
+    lab.sh("hl run site.rhai --var cpus=2 --var disk=8G --json").changed(1);
+    assert_eq!(lab.text("multipass get local.a.cpus; multipass get local.a.disk"), "2\n8.0GiB");
+    assert_eq!(lab.vms(), ["a:Running"]);
+    lab.sh("hl run site.rhai").code(1).says("a disk smaller than its 8G");
+
+    for changed in [1, 0] {
+        lab.sh("hl run site.rhai --var disk=8G --var running=false --json").changed(changed);
+    }
+    assert_eq!(lab.vms(), ["a:Stopped"]);
+    lab.sh("hl destroy site.rhai --yes").ok();
+    assert_eq!(lab.vms(), [""; 0]);
+}
+
+#[test]
+fn anothers_vm_is_left_alone_unless_adopted_and_is_never_deleted() {
+    let Some(lab) = Lab::with(PLAYBOOK) else { return };
+    lab.text("multipass launch --name a --disk 6G --memory 1700M");
+    lab.sh("hl run site.rhai --var cpus=2").code(1).says("this stack did not make it").says("adopt: true");
+    lab.sh("multipass stop a; hl run site.rhai").code(1).says("no record of it");
+    assert_eq!(lab.vms(), ["a:Stopped"]);
+    assert_eq!(lab.text("multipass get local.a.cpus"), "1");
+
+    lab.sh("hl run site.rhai --var adopt=true --json").changed(1);
+    lab.sh("hl run site.rhai --stack other").code(1).says("belongs to the stack `site`");
+    lab.sh("hl destroy --stack site --yes").ok().says("stays");
+    assert_eq!(lab.vms(), ["a:Running"]);
+}
+
+#[test]
+fn its_mark_outlasts_the_ledger_and_protects_a_successor() {
+    let Some(lab) = Lab::with(PLAYBOOK) else { return };
+    lab.text("hl run site.rhai; rm ~/.local/state/hl/stacks/site/ledger.jsonl");
+    lab.sh("hl run site.rhai --json").changed(0);
+    lab.sh("HL_STATE_DIR=~/elsewhere hl run site.rhai").code(1).says("key and passwords are not here");
+
+    lab.text("multipass delete --purge a; multipass launch --name a");
+    lab.sh("hl destroy site.rhai --yes").says("no longer one that this stack made");
+    assert_eq!(lab.vms(), ["a:Running"]);
+}
