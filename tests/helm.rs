@@ -21,12 +21,12 @@ macro_rules! with_each_helm {
         mod $test {
             #[test]
             fn helm_3() {
-                super::Case::new(stringify!($test), 3).map(super::$test);
+                super::Case::new(stringify!($test), 3).into_iter().for_each(super::$test);
             }
 
             #[test]
             fn helm_4() {
-                super::Case::new(stringify!($test), 4).map(super::$test);
+                super::Case::new(stringify!($test), 4).into_iter().for_each(super::$test);
             }
         }
     )*};
@@ -389,6 +389,10 @@ spec: {{group: {group}, scope: Namespaced, names: {{kind: {}, plural: {kind}s}},
     case.run(LOCAL).changed(1);
     assert_eq!(case.get(&format!("dials.{group} one"))["size"], 3);
 
+    case.kubectl(&format!(
+        r#"patch crd knobs.{group} --type=json -p [{{"op":"add","path":"/spec/versions/0/served","value":false}}]"#
+    ));
+    case.run(LOCAL).changed(1);
     case.server.create(&object("KNOB", ""));
     case.destroy().says("still holds KNOB default/one");
     assert!(case.has("deployment web"));

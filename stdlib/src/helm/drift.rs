@@ -6,7 +6,7 @@
 use hl_engine::{Change, Cx, Result};
 use serde_json::{Map, Value};
 
-use super::storage::{MANAGER, ReleaseId, Revision};
+use super::storage::{MANAGER, ReleaseId, Revision, parse};
 use crate::k8s::json::{Fields as _, set, take};
 use crate::k8s::{Address, Api, Mode, changes, secret, several};
 
@@ -55,8 +55,10 @@ impl Repair {
 impl Drift {
     pub async fn find(cx: &Cx, api: &Api, release: &ReleaseId, revision: &Revision) -> Result<Self> {
         let inspect = |object| Self::inspect(cx, api, release, revision.is_server_side, object);
+        let read = async |text| Ok(if is_untouched_definition(api, text).await? { Vec::new() } else { parse(text) });
+        let objects = several(revision.documents().map(read)).await?.into_iter().flatten();
         let mut all = Self::default();
-        for one in several(revision.objects().into_iter().map(inspect)).await? {
+        for one in several(objects.map(inspect)).await? {
             all.live.extend(one.live);
             all.changes.extend(one.changes);
             all.needs_upgrade |= one.needs_upgrade;
@@ -111,6 +113,17 @@ impl Drift {
         drift.live.push((address, live));
         Ok(drift)
     }
+}
+
+/// A definition's schema may be a megabyte of YAML. Its metadata tells whether anyone but Helm has written to it.
+async fn is_untouched_definition(api: &Api, document: &str) -> Result<bool> {
+    let head = document.split_once("\nspec:").filter(|(head, _)| head.contains("CustomResourceDefinition"));
+    let head = head.and_then(|(head, _)| parse(head).pop()).filter(|head| head["kind"] == "CustomResourceDefinition");
+    let Some(head) = head else { return Ok(false) };
+    let Some(address) = api.place(&head, "").await? else { return Ok(false) };
+    let Some(live) = api.client.get_metadata(&address.path()).await? else { return Ok(false) };
+    let mut writers = live.items("/metadata/managedFields").iter().filter(|entry| entry["subresource"] != "status");
+    Ok(writers.all(|entry| entry["manager"] == MANAGER))
 }
 
 fn as_helm_sends(object: &mut Value, release: &ReleaseId) {

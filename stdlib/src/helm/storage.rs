@@ -139,7 +139,11 @@ impl Revision {
 
     /// What it rendered, less hooks and `crds/`.
     pub fn objects(&self) -> Vec<Value> {
-        self.manifest.split("\n---\n").flat_map(parse).collect()
+        self.documents().flat_map(parse).collect()
+    }
+
+    pub fn documents(&self) -> impl Iterator<Item = &str> {
+        self.manifest.split("\n---\n")
     }
 
     pub fn hooks(&self) -> Vec<Value> {
@@ -168,7 +172,7 @@ impl Revision {
 }
 
 /// Helm takes documents that a strict reader refuses, such as one with a key twice. Those go unchecked.
-fn parse(document: &str) -> Vec<Value> {
+pub fn parse(document: &str) -> Vec<Value> {
     let flatten = |object: Value| if object["kind"] == "List" { object.items("/items").to_vec() } else { vec![object] };
     let objects = yaml::parse_all(&format!("{document}\n")).unwrap_or_default();
     objects.into_iter().flat_map(flatten).filter(|object| !object.name().is_empty()).collect()

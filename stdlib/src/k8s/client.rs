@@ -19,7 +19,8 @@ const TO_CONNECT: Duration = Duration::from_secs(10);
 /// Longer than the 30 s that a webhook may take, so that the server gets to name one that hangs.
 const TO_ANSWER: Duration = Duration::from_secs(35);
 const JSON: &str = "application/json";
-const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
 #[derive(Clone)]
 pub struct Client {
@@ -66,6 +67,11 @@ impl Client {
         self.read(path).await?.into_option()
     }
 
+    /// As [`Self::get`], with only its `metadata`.
+    pub async fn get_metadata(&self, path: &str) -> Result<Option<Value>> {
+        self.send(Method::GET, path, (ACCEPT, METADATA), None).await?.into_option()
+    }
+
     pub async fn get_text(&self, path: &str) -> Result<String> {
         self.send(Method::GET, path, (ACCEPT, "*/*"), None).await?.into_text()
     }
@@ -81,7 +87,7 @@ impl Client {
 
     /// As [`Self::list`], with only the `metadata` of each.
     pub async fn list_metadata(&self, path: &str) -> Result<Vec<Value>> {
-        self.items(path, METADATA_ONLY).await
+        self.items(path, METADATA_LIST).await
     }
 
     pub async fn create(&self, path: &str, object: &Value) -> Result<Value> {
