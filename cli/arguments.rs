@@ -63,6 +63,14 @@ pub enum Command {
         /// The run's number, or `last`
         run: Option<String>,
     },
+    /// Log in to one of a stack's machines, with the stack's key
+    Ssh {
+        /// Its name or address
+        machine: String,
+        /// What to run there, in place of a shell
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        command: Vec<String>,
+    },
     /// Mend, rename or move a stack's state; this touches nothing else
     #[command(subcommand)]
     State(State),

@@ -6,13 +6,30 @@ use hl_engine::ErrorKind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
-    Done = 0,
-    Failed = 1,
-    Usage = 2,
-    Changes = 3,
-    Locked = 4,
-    Interrupted = 130,
-    Terminated = 143,
+    Done,
+    Failed,
+    Usage,
+    Changes,
+    Locked,
+    Interrupted,
+    Terminated,
+    /// That of the command which `hl ssh` ran.
+    Remote(u8),
+}
+
+impl Exit {
+    pub fn code(self) -> u8 {
+        match self {
+            Self::Done => 0,
+            Self::Failed => 1,
+            Self::Usage => 2,
+            Self::Changes => 3,
+            Self::Locked => 4,
+            Self::Interrupted => 130,
+            Self::Terminated => 143,
+            Self::Remote(code) => code,
+        }
+    }
 }
 
 impl From<ErrorKind> for Exit {
@@ -28,6 +45,6 @@ impl From<ErrorKind> for Exit {
 
 impl From<Exit> for ExitCode {
     fn from(exit: Exit) -> Self {
-        Self::from(exit as u8)
+        Self::from(exit.code())
     }
 }

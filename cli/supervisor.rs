@@ -76,7 +76,7 @@ fn exit(verdict: Result<Verdict, oneshot::error::RecvError>, signal: Option<Exit
 fn leave_soon(exit: Exit) {
     let _ = std::thread::Builder::new().spawn(move || {
         std::thread::sleep(LAST_WORDS);
-        std::process::exit(exit as i32)
+        std::process::exit(exit.code().into())
     });
 }
 

@@ -1,10 +1,11 @@
-//! `output` and `secret show`.
+//! `output`, `secret show` and `ssh`, which only read a stack.
 
 use hl_engine::Result;
 use serde_json::{Value, json};
 
 use super::choose;
 use crate::arguments::Common;
+use crate::exit::Exit;
 use crate::places;
 use crate::render::{Console, bare};
 
@@ -32,6 +33,12 @@ pub fn secret(common: &Common, console: &Console, name: Option<&str>) -> Result<
         None => view.passwords().iter().for_each(|(name, value)| listed(console, "secret", name, &json!(value))),
     }
     Ok(())
+}
+
+pub fn ssh(common: &Common, machine: &str, command: &[String]) -> Result<Exit> {
+    let store = places::store()?;
+    let stack = choose::stack(common, &store, |view| hl_stdlib::has_machine(view, machine))?;
+    hl_stdlib::log_in(&store.view(&stack)?, machine, command).map(Exit::Remote)
 }
 
 fn one(console: &Console, event: &str, name: &str, value: &Value) {

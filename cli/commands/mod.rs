@@ -48,6 +48,7 @@ fn dispatch(command: &Command, common: &Common, console: &Arc<Console>) -> Resul
         Command::Secret(Secret::Rotate { name }) => upkeep::rotate_secret(common, console, name),
         Command::Status => status::status(common, console).map(done),
         Command::History { run } => history::history(common, console, run.as_deref()).map(done),
+        Command::Ssh { machine, command } => lookup::ssh(common, machine, command),
         Command::State(command) => upkeep::state(common, console, command),
     }
 }

@@ -10,8 +10,10 @@ mod kubeadm;
 mod multipass;
 mod program;
 mod ssh;
+mod terminal;
 
 use hl_engine::Library;
+pub use terminal::{has_machine, log_in};
 
 /// Everything that a playbook can call.
 pub fn library() -> Library {

@@ -18,7 +18,8 @@ fn it_is_resized_stopped_and_started() {
     let Some(lab) = Lab::with(PLAYBOOK) else { return };
     lab.sh("hl run site.rhai --json").changed(1);
     lab.sh("hl run site.rhai --json").changed(0);
-    assert_eq!(lab.on("a", "stat -c %a /etc/greeting"), "600");
+    lab.sh("hl ssh a 'stat -c %a /etc/greeting; exit 7'").code(7).stdout("600\n").stderr("");
+    lab.sh("hl ssh b").code(2).says("no machine named `b`");
 
     lab.sh("hl plan site.rhai --var cpus=2 --exit-code").code(3).says("cpus");
     lab.sh("hl run site.rhai --var cpus=2 --var disk=8G --json").changed(1);

@@ -11,7 +11,7 @@ use super::store::{LEDGER, SECRETS};
 use super::{Entry, Origin, PastRun, Phase, StackName, Store, given_secret, history, lock, missing_secret};
 use crate::event::Event;
 use crate::mask::MASK;
-use crate::{Error, Label, Result};
+use crate::{Error, Label, Record, Result};
 
 /// A stack as it stands.
 pub struct StackView {
@@ -20,6 +20,7 @@ pub struct StackView {
     pub(super) contents: Contents,
     passwords: BTreeMap<String, String>,
     private_outputs: BTreeMap<String, Value>,
+    keys: BTreeMap<String, String>,
 }
 
 /// Something that a stack has in its ledger.
@@ -42,9 +43,9 @@ impl StackView {
     pub(super) fn read(store: Store, name: StackName) -> Result<Self> {
         let dir = store.dir(&name);
         let contents = Contents::read(&dir.join(LEDGER))?.unwrap_or_default();
-        let (passwords, private_outputs) =
-            Secrets::read(&dir.join(SECRETS))?.map(|it| (it.passwords, it.outputs)).unwrap_or_default();
-        Ok(Self { store, name, contents, passwords, private_outputs })
+        let (passwords, private_outputs, keys) =
+            Secrets::read(&dir.join(SECRETS))?.map(|it| (it.passwords, it.outputs, it.keys)).unwrap_or_default();
+        Ok(Self { store, name, contents, passwords, private_outputs, keys })
     }
 
     /// The path of the playbook that it belongs to.
@@ -68,6 +69,27 @@ impl StackView {
             label: entry.identity.label,
         };
         self.contents.entries().into_iter().map(holding).collect()
+    }
+
+    /// Its records of one kind, oldest first.
+    pub fn recorded<R: Record>(&self) -> Vec<R> {
+        let entries = self.contents.entries().into_iter().filter(|entry| entry.key().kind() == R::KIND);
+        entries.filter_map(|entry| entry.record().ok()).collect()
+    }
+
+    /// Its records of every kind, oldest first.
+    pub fn records(&self) -> Vec<(Label, Value)> {
+        self.contents.entries().into_iter().map(|entry| (entry.identity.label, entry.record)).collect()
+    }
+
+    /// What [`Cx::private_key`](crate::Cx::private_key) made under this name.
+    pub fn private_key(&self, name: &str) -> Result<&str> {
+        self.keys.get(name).map(String::as_str).ok_or_else(|| unknown("key", name, self.keys.keys()))
+    }
+
+    /// The path of its file of this name.
+    pub fn file(&self, name: &str) -> std::path::PathBuf {
+        self.store.dir(&self.name).join(name)
     }
 
     /// The runs that are still on record, oldest first.

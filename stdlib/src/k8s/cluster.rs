@@ -8,7 +8,7 @@ use std::time::Duration;
 use hl_engine::{Converged, Cx, Error, Identity, Key, Label, Object, Record, Resource, Result};
 
 use super::access::Access;
-use super::{Address, Api, Client, Goal};
+use super::{Address, Api, Goal};
 
 /// How long a read is tried again, outside the driver.
 pub(super) const PATIENCE: Duration = Duration::from_secs(60);
@@ -37,16 +37,6 @@ impl Cluster {
         let context = access.context.clone().or_else(|| access.read().ok()?.current_context);
         let key = Key::new("kubeconfig", access.path().display());
         Self { key, is_foreign: true, name: context.unwrap_or_else(|| "cluster".to_owned()), access }
-    }
-
-    /// The key that it was made with. For what is inside a cluster of any origin, see [`Connection::identity`].
-    pub fn key(&self) -> &Key {
-        &self.key
-    }
-
-    /// Reads the kubeconfig, and sends nothing.
-    pub async fn client(&self, _cx: &Cx) -> Result<Client> {
-        Client::new(self.access.read()?, None)
     }
 
     pub async fn connect(&self, cx: &Cx) -> Result<Connection> {

@@ -11,3 +11,12 @@ mod user_data;
 mod vm;
 
 pub use bindings::declare;
+use hl_engine::StackView;
+
+use crate::host::Reach;
+
+/// How each of a stack's VMs was last reached, by name.
+pub fn reaches(stack: &StackView) -> Vec<(String, Reach)> {
+    let vms = stack.recorded::<declared::VmRecord>().into_iter();
+    vms.filter_map(|vm| Some((vm.name.to_string(), vm.access?.reach()))).collect()
+}

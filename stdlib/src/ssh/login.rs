@@ -19,7 +19,7 @@ fn stack_key(cx: &Cx) -> Result<PrivateKey> {
             PrivateKey::random(&mut key::safe_rng(), Algorithm::Ed25519).and_then(|key| key.to_openssh(LineEnding::LF));
         key.map(|text| text.to_string()).context("cannot generate an SSH key")
     };
-    PrivateKey::from_openssh(cx.private_key("ssh", generate)?).context("the stack's SSH key is invalid")
+    PrivateKey::from_openssh(cx.private_key(super::STACK_KEY, generate)?).context("the stack's SSH key is invalid")
 }
 
 /// The line for `authorized_keys` that lets this stack in.

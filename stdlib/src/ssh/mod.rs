@@ -18,6 +18,10 @@ use serde::{Deserialize, Serialize};
 use crate::host::{Host, Reach, Route};
 
 pub const DEFAULT_PORT: u16 = 22;
+/// The name of the stack's private key.
+pub const STACK_KEY: &str = "ssh";
+/// The stack's file of pinned host keys, in OpenSSH's format.
+pub const PINNED: &str = "known_hosts";
 
 /// Where to connect, and as whom. It holds no secret, so it can go into the ledger.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -7,10 +7,7 @@ use hl_engine::{Context as _, Cx, Error, Result};
 use russh::keys::known_hosts::known_host_keys_path;
 use russh::keys::{Algorithm, HashAlg, PublicKey};
 
-use super::Target;
-
-/// The stack's file of pinned keys, in OpenSSH's format.
-const PINNED: &str = "known_hosts";
+use super::{PINNED, Target};
 
 /// What is known of a host's keys before connecting.
 pub struct Trust {
