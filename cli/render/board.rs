@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
 use console::{measure_text_width, truncate_str};
-use hl_engine::event::{Event, Outcome, Task, TaskKind};
+use hl_engine::event::{Event, Outcome, Tally, Task, TaskKind};
 
 use super::digest::is_change;
 use super::line::{Stream, Tone};
@@ -23,8 +23,7 @@ pub struct Board {
     started: Instant,
     /// By id, which is the order of starting.
     running: BTreeMap<u64, Running>,
-    changed: usize,
-    unchanged: usize,
+    pub tally: Tally,
     last_report: Option<Instant>,
 }
 
@@ -39,7 +38,7 @@ struct Running {
 
 impl Board {
     pub fn new(started: Instant) -> Self {
-        Self { started, running: BTreeMap::new(), changed: 0, unchanged: 0, last_report: None }
+        Self { started, running: BTreeMap::new(), tally: Tally::default(), last_report: None }
     }
 
     pub fn take(&mut self, event: &Event, now: Instant) {
@@ -59,8 +58,9 @@ impl Board {
             }
             Event::Finished { task, outcome, .. } => {
                 self.running.remove(&task.id);
-                self.changed += usize::from(is_change(task.kind, *outcome));
-                self.unchanged += usize::from(*outcome == Outcome::Unchanged);
+                self.tally.changed += usize::from(is_change(task.kind, *outcome));
+                self.tally.unchanged += usize::from(*outcome == Outcome::Unchanged);
+                self.tally.actions += usize::from(task.kind == TaskKind::Action && *outcome == Outcome::Done);
             }
             _ => {}
         }
@@ -85,7 +85,7 @@ impl Board {
         let more = rows.len().checked_sub(room).filter(|more| *more > 0).map(|more| format!("and {more} more; "));
         let time = elapsed((now - self.started).as_secs_f64());
         let totals =
-            format!("{}{} changed, {} unchanged ({time})", more.unwrap_or_default(), self.changed, self.unchanged);
+            format!("{}{} changed, {} unchanged ({time})", more.unwrap_or_default(), self.tally.changed, self.tally.unchanged);
         let totals = Stream::Err.paint(Tone::Faint, &truncate_str(&totals, width, ""));
         rows.iter()
             .take(room)

@@ -147,14 +147,15 @@ impl Console {
 
     /// Concludes a command that is being left behind.
     pub fn interrupted(&self) {
-        self.event(&Event::Summary(Summary::new(Status::Interrupted, Tally::default(), self.started)));
+        let tally = self.state().board.tally;
+        self.event(&Event::Summary(Summary::new(Status::Interrupted, tally, self.started)));
     }
 
     /// Gives a command that the engine did not conclude the same ending as one that it did.
     pub fn conclude(&self, result: Result<Exit>) -> Exit {
         let reports = result.as_ref().err().map(Error::reports).unwrap_or_default();
         let status = if reports.is_empty() { Status::Ok } else { Status::Failed };
-        let tally = Tally { failed: reports.len(), ..Tally::default() };
+        let tally = Tally { failed: reports.len(), ..self.state().board.tally };
         reports.into_iter().for_each(|report| self.event(&Event::Error(report)));
         self.event(&Event::Summary(Summary::new(status, tally, self.started)));
         result.unwrap_or_else(|error| error.kind().into())

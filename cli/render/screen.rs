@@ -33,6 +33,7 @@ impl Screen {
         let style = || ProgressStyle::with_template("{msg}").unwrap_or_else(|_| ProgressStyle::default_spinner());
         let picture = self.picture.get_or_insert_with(|| ProgressBar::no_length().with_style(style()));
         picture.set_message(lines.join("\n"));
+        park_cursor();
     }
 
     pub fn clear(&mut self) {
@@ -53,7 +54,10 @@ impl Screen {
             }
         };
         match &self.picture {
-            Some(picture) if !lines.is_empty() => picture.suspend(write),
+            Some(picture) if !lines.is_empty() => {
+ picture.suspend(write);
+ park_cursor();
+ }
             _ => write(),
         }
     }
@@ -62,4 +66,9 @@ impl Screen {
         self.clear();
         let _ = io::stderr().write_all(question.as_bytes());
     }
+}
+
+/// At the right edge, where the picture leaves it, the echo of Ctrl-C would start a new row and strand the top one.
+fn park_cursor() {
+    let _ = io::stderr().write_all(b"\r");
 }

@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used, reason = "a failed set-up fails the test")]
 
+#[path = "../support/api_server.rs"]
+mod api_server;
 #[path = "../support/mod.rs"]
 mod support;
 

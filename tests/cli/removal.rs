@@ -2,8 +2,10 @@
 
 use std::fs;
 
+use crate::api_server::ApiServer;
 use crate::files;
 use crate::support::Site;
+use crate::support::sshd::Sshd;
 
 const PRUNE: &str = "run site.rhai --prune --yes";
 
@@ -13,12 +15,6 @@ fn edited(before: &str, after: &str) -> Site {
     site.hl("run site.rhai").ok();
     site.write("site.rhai", after);
     site
-}
-
-/// Rewrites the ledger's entry for a file, as no resource on this machine holds data or needs another.
-fn amend(site: &Site, name: &str, field: &str) {
-    let (ledger, title) = ("state/stacks/site/ledger.jsonl", format!("file {}\"}}", site.path(name).display()));
-    site.write(ledger, &site.read(ledger).replace(&title, &format!("{title},{field}")));
 }
 
 #[test]
@@ -183,16 +179,57 @@ fn a_moved_playbook_keeps_its_stack() {
 }
 
 #[test]
-fn data_is_singled_out_and_goes_only_with_its_own_flag() {
-    let site = edited(&files(&["volume"]), "");
-    amend(&site, "volume", r#""holds_data":true"#);
-    let replace = format!("run site.rhai --yes --replace {}", site.path("volume").display());
-    site.hl("destroy").code(2).says("file [SITE]/volume  (HOLDS DATA)");
-    site.hl(&replace).code(2).says("cannot be replaced: it holds data");
-    site.hl(PRUNE).ok().says("stays: it holds data, which goes only with --delete-data");
-    assert!(site.has("volume"));
+fn a_volume_is_singled_out_and_goes_only_with_its_own_flag() {
+    let Some(server) = ApiServer::shared() else { return };
+    let site = server.site(r#"k8s::connect().apply(template("all.yaml"));"#);
+    site.write(
+        "all.yaml",
+        "
+        {apiVersion: v1, kind: Namespace, metadata: {name: data}}
+        ---
+        {apiVersion: v1, kind: ConfigMap, metadata: {name: settings, namespace: data}}
+        ---
+        {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: volume, namespace: data},
+         spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
+        ",
+    );
+    site.hl("run site.rhai").ok();
+    site.hl("destroy").code(2).says("volume  (HOLDS DATA)");
+    site.write("site.rhai", "").hl(PRUNE).ok().says("stays: it holds data, which goes only with --delete-data");
+    assert!(server.has("pvc volume -n data") && !server.has("configmap settings -n data"));
     site.hl(&format!("{PRUNE} --delete-data")).ok();
-    assert!(!site.has("volume"));
+    assert!(!server.has("pvc volume -n data"));
+}
+
+#[test]
+fn a_host_under_a_new_name_loses_nothing_and_is_still_cleared() {
+    let Some(sshd) = Sshd::start() else { return };
+    let playbook = format!(
+        r#"let host = {};
+        host.dir("app");
+        host.file("app/config", #{{ content: "ours" }});
+        host.block("notes", "ours", "text");
+        host.run("touch made", #{{ creates: "made", name: "make", undo: "rm made" }});"#,
+        sshd.host()
+    );
+    let site = edited(&playbook, &playbook.replace("127.0.0.1", "localhost"));
+    let exists = || ["app/config", "notes", "made"].map(|name| sshd.home().join(name).exists());
+    site.hl(&format!("{PRUNE} --json")).changed(0);
+    assert_eq!(exists(), [true; 3]);
+    site.hl("destroy --yes").ok();
+    assert_eq!(exists(), [false; 3]);
+    assert!(!site.has("state/stacks/site/known_hosts"));
+}
+
+#[test]
+fn nothing_is_removed_from_a_host_whose_key_has_changed() {
+    let Some(sshd) = Sshd::start() else { return };
+    let site = edited(&format!(r#"{}.file("a", #{{}});"#, sshd.host()), "");
+    sshd.new_key("host_key", "ed25519");
+    site.hl("destroy --yes").code(1).says("has changed");
+    assert!(sshd.home().join("a").exists());
+    site.hl("state forget 127.0.0.1").ok();
+    site.hl("destroy --json").changed(0);
 }
 
 #[test]

@@ -63,6 +63,16 @@ fn the_live_picture_shows_each_wait_and_leaves_no_trace() {
 }
 
 #[test]
+fn ctrl_c_leaves_only_what_was_under_way() {
+    let site = Site::with(r#"step("Rest", || sleep("10m"));"#);
+    let Some(terminal) = Terminal::run(&site, 80, "run site.rhai") else { return };
+    terminal.showing("sleep 10m");
+    terminal.tmux(&["send-keys", "C-c"]);
+    let expected = "==> Rest\nstopped   sleep 10m ([TIME])\ninterrupted: 0 changed, 0 unchanged ([TIME])\nexit 130";
+    assert_eq!(terminal.showing("exit 130").trim_end(), expected);
+}
+
+#[test]
 fn colour_is_used_unless_it_is_unwanted() {
     for (variable, coloured) in [("OTHER", true), ("NO_COLOR", false)] {
         let site = Site::with(&files(&["a"])).env(variable, "1");
