@@ -51,10 +51,10 @@ impl Board {
             Event::Progress { task, text } if let Some(running) = self.running.get_mut(&task.id) => {
                 (running.doing, running.printed) = (one_line(text), String::new());
             }
+            // A command itself says less than the task's title.
+            Event::Log { text, .. } if text.starts_with("$ ") || text.trim().is_empty() => {}
             Event::Log { task, text } if let Some(running) = self.running.get_mut(&task.id) => {
-                if !text.starts_with("$ ") && !text.trim().is_empty() {
-                    running.printed = one_line(text);
-                }
+                running.printed = one_line(text);
             }
             Event::Finished { task, outcome, .. } => {
                 self.running.remove(&task.id);
@@ -84,8 +84,12 @@ impl Board {
         let (room, width) = (size.rows * 2 / 3, size.columns.saturating_sub(1));
         let more = rows.len().checked_sub(room).filter(|more| *more > 0).map(|more| format!("and {more} more; "));
         let time = elapsed((now - self.started).as_secs_f64());
-        let totals =
-            format!("{}{} changed, {} unchanged ({time})", more.unwrap_or_default(), self.tally.changed, self.tally.unchanged);
+        let totals = format!(
+            "{}{} changed, {} unchanged ({time})",
+            more.unwrap_or_default(),
+            self.tally.changed,
+            self.tally.unchanged
+        );
         let totals = Stream::Err.paint(Tone::Faint, &truncate_str(&totals, width, ""));
         rows.iter()
             .take(room)

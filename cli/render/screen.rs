@@ -55,9 +55,9 @@ impl Screen {
         };
         match &self.picture {
             Some(picture) if !lines.is_empty() => {
- picture.suspend(write);
- park_cursor();
- }
+                picture.suspend(write);
+                park_cursor();
+            }
             _ => write(),
         }
     }

@@ -28,7 +28,9 @@ pub(crate) fn find<'a>(entries: &'a [Entry], name: &str) -> Result<Option<&'a En
 
 /// All that is on the host or cluster of this name.
 pub(crate) fn on<'a>(entries: &'a [Entry], name: &str) -> Vec<&'a Entry> {
-    entries.iter().filter(|entry| entry.identity.label.target.as_deref() == Some(name)).collect()
+    let is_on =
+        |entry: &&Entry| [entry.identity.label.target.as_deref(), entry.key().names().next()].contains(&Some(name));
+    entries.iter().filter(is_on).collect()
 }
 
 pub(crate) fn unknown(entries: &[Entry], name: &str) -> Error {

@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use hl_engine::event::{Event, Sink};
 use hl_engine::{
-    Bundle, Cx, Diff, Error, ErrorKind, Identity, Key, Label, Library, Record, Removal, Removals, Resource, Result, Runner,
-    Settings, Store, Variables,
+    Bundle, Cx, Diff, Error, ErrorKind, Identity, Key, Label, Library, Record, Removal, Removals, Resource, Result,
+    Runner, Settings, Store, Variables,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -123,8 +123,11 @@ impl World {
             removals: Removals { consent: Arc::new(|| Ok(())), ..removals },
         };
         let runtime = tokio::runtime::Runtime::new().unwrap();
-        let (runner, file) = (Runner::new(settings, library, Arc::new(Deaf), runtime.handle().clone()), self.path("toy.rhai"));
-        std::fs::write(self.path("log"), "").and_then(|()| std::fs::write(&file, playbook.unwrap_or_default())).unwrap();
+        let (runner, file) =
+            (Runner::new(settings, library, Arc::new(Deaf), runtime.handle().clone()), self.path("toy.rhai"));
+        std::fs::write(self.path("log"), "")
+            .and_then(|()| std::fs::write(&file, playbook.unwrap_or_default()))
+            .unwrap();
         let verdict = if playbook.is_some() { runner.run(file.to_str().unwrap()) } else { runner.destroy() };
         (verdict, std::fs::read_to_string(self.path("log")).unwrap().trim().to_owned())
     }

@@ -1,7 +1,7 @@
+use crate::api_server::ApiServer;
 use crate::support::interrupt::survives_every_kill;
 use crate::support::sshd::Sshd;
 use crate::support::{Site, eventually};
-use crate::api_server::ApiServer;
 
 /// Declares each kind of thing under the folder `root` of `host`.
 const ON_A_HOST: &str = r#"
@@ -34,7 +34,9 @@ fn over_ssh() {
 fn in_a_cluster() {
     let Some(server) = ApiServer::shared() else { return };
     server.kubectl("create namespace kills");
-    let path = [server.tools.clone()].into_iter().chain(std::env::split_paths(&std::env::var_os("PATH").unwrap()).collect::<Vec<_>>());
+    let path = [server.tools.clone()]
+        .into_iter()
+        .chain(std::env::split_paths(&std::env::var_os("PATH").unwrap()).collect::<Vec<_>>());
     let site = server.site(
         r#"
         let cluster = k8s::connect();

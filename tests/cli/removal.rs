@@ -213,7 +213,8 @@ fn a_host_under_a_new_name_loses_nothing_and_is_still_cleared() {
         sshd.host()
     );
     let site = edited(&playbook, &playbook.replace("127.0.0.1", "localhost"));
-    let exists = || ["app/config", "notes", "made"].map(|name| sshd.home().join(name).exists());
+    let has_block = || fs::read_to_string(sshd.home().join("notes")).is_ok_and(|notes| notes.contains("text"));
+    let exists = || [sshd.home().join("app/config").exists(), sshd.home().join("made").exists(), has_block()];
     site.hl(&format!("{PRUNE} --json")).changed(0);
     assert_eq!(exists(), [true; 3]);
     site.hl("destroy --yes").ok();
@@ -228,7 +229,7 @@ fn nothing_is_removed_from_a_host_whose_key_has_changed() {
     sshd.new_key("host_key", "ed25519");
     site.hl("destroy --yes").code(1).says("has changed");
     assert!(sshd.home().join("a").exists());
-    site.hl("state forget 127.0.0.1").ok();
+    site.hl(&format!("state forget [127.0.0.1]:{}", sshd.port)).ok();
     site.hl("destroy --json").changed(0);
 }
 
