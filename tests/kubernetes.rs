@@ -59,7 +59,9 @@ fn a_bundle_in_any_order_is_planned_applied_left_alone_and_destroyed() {
     site.hl(RUN).changed(5);
     assert_eq!(server.get("service web -n bundle")["metadata"]["labels"]["hl/stack"], "site");
 
-    let versions = || server.kubectl("get widgets.bundle.test,deploy,svc -n bundle -o jsonpath={..resourceVersion}");
+    let versions = || {
+        server.kubectl("get widgets.bundle.test,deploy,svc -n bundle -o jsonpath={.items[*].metadata.resourceVersion}")
+    };
     let before = versions();
     site.hl(RUN).changed(0);
     site.hl("plan site.rhai --exit-code").ok();
@@ -99,9 +101,9 @@ fn destroy_spares_what_is_not_the_stacks_own() {
     server.kubectl("create serviceaccount replaced -n spared");
 
     (site.hl(DESTROY).ok())
-        .says("ConfigMap spared/settings on test stays: it was there before")
-        .says("ServiceAccount spared/replaced on test stays: it no longer has this stack's mark")
-        .says("Namespace spared on test stays: it still holds ConfigMap settings, ServiceAccount replaced")
+        .says("ConfigMap spared/settings stays: it was there before")
+        .says("ServiceAccount spared/replaced stays: it no longer has this stack's mark")
+        .says("Namespace spared stays: it still holds ConfigMap settings, ServiceAccount replaced")
         .says("stays: it still holds Widget default/theirs");
     assert_eq!(server.get("configmap settings -n spared")["data"]["a"], "ours");
     assert!(server.has("widgets.spared.test theirs"));
