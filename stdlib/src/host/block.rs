@@ -83,8 +83,8 @@ impl Block {
     }
 }
 
-async fn read(cx: &Cx, reach: &Reach, path: &str) -> Result<Found> {
-    let found = Found::at(cx, reach, path, "", LARGEST_FILE).await?;
+fn editable(found: Found) -> Result<Found> {
+    let path = &found.place.path;
     found.require(Kind::Regular)?;
     if found.kind == Kind::Regular && found.content.is_none() {
         return Err(Error::new(format!("{path} is too large to edit: over {} MiB", LARGEST_FILE >> 20)));
@@ -106,7 +106,8 @@ impl Resource for Block {
     }
 
     async fn observe(&self, cx: &Cx, recorded: Option<&BlockRecord>) -> Result<Found> {
-        Ok(read(cx, &self.host.reach, &self.path).await?.recalling(recorded.map(|record| &record.place)))
+        let found = Found::at(cx, &self.host.reach, &self.path, "", LARGEST_FILE).await?;
+        Ok(editable(found)?.recalling(recorded.map(|record| &record.place)))
     }
 
     fn diff(&self, found: &Found) -> Result<Diff> {
@@ -114,6 +115,7 @@ impl Resource for Block {
         Ok(match block.map(|(_, inner)| &content(found)[inner]) {
             None => Diff::Create,
             Some(text) if text == self.text.as_bytes() => Diff::Same,
+            Some(_) if !found.is_public() => Diff::Update(vec![Change::named("text")]),
             Some(text) => Diff::Update(vec![Change::text("text", String::from_utf8_lossy(text), &self.text)]),
         })
     }
@@ -145,11 +147,15 @@ impl Record for BlockRecord {
     const KIND: &'static str = "host.block";
 
     async fn remove(&self, cx: &Cx) -> Result<Removal> {
-        let found = read(cx, &self.reach, &self.place.path).await?;
+        let found = Found::at(cx, &self.reach, &self.place.path, "", LARGEST_FILE).await?;
         if found.place.machine != self.place.machine {
             return Ok(Removal::Kept("another machine answers there now".to_owned()));
         }
-        let rest = self.markers.edit(content(&found), None)?;
+        if matches!(found.kind, Kind::Directory | Kind::Special) {
+            return Ok(Removal::Gone);
+        }
+        let found = editable(found)?;
+        let rest = self.markers.edit(content(&found), None).map_err(|error| error.context(&self.place.path))?;
         if rest.is_empty() && self.place.made.is_some() {
             return self.place.remove(cx, &self.reach, Kind::Regular).await;
         }

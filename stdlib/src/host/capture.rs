@@ -1,4 +1,6 @@
-//! Collects a job's output in bounded memory.
+//! Picks a job's output from what a shell prints, in bounded memory.
+
+use std::hash::{BuildHasher as _, RandomState};
 
 use hl_engine::{Cx, Error};
 
@@ -8,50 +10,70 @@ use super::{Job, Output, Report};
 pub const KEPT: usize = 64 << 20;
 /// A longer line is left out of the log. Cutting it could cut a secret in two, and half a secret is not masked.
 const LONGEST_LOGGED_LINE: usize = 64 << 10;
+/// How much of each stream is logged. A short line counts for more than its length, as it is an event too.
+const MOST_LOGGED: usize = 512 << 10;
+const LEAST_LINE_COST: usize = 64;
+/// Ends a marker. Text never has it, so most output needs no closer search.
+const SEPARATOR: u8 = 0x1e;
+const CODE_DIGITS: usize = 3;
+const KILLED: i32 = 128 + 9;
 
+/// A marker on each stream parts the job's output from a login's banner and sudo's complaints before it.
+/// A second one tells its end, which a closed stream cannot: a child in the background may hold that open.
 pub struct Capture<'a> {
-    /// Until this has been seen, stdout is not the job's.
-    start: Option<&'a str>,
-    log: Option<&'a Cx>,
-    stdout: Stream,
-    stderr: Stream,
+    marker: String,
+    stdout: Stream<'a>,
+    stderr: Stream<'a>,
+    /// Of the shell, not of the job.
+    pub exit: Option<i32>,
 }
 
 #[derive(Default)]
-struct Stream {
+struct Stream<'a> {
     bytes: Vec<u8>,
+    stage: Stage,
     truncated: bool,
-    /// The length of the unfinished line at the end.
+    log: Option<&'a Cx>,
+    logged: usize,
+    /// The length of what is at the end and not yet logged.
     pending: usize,
 }
 
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Stage {
+    #[default]
+    Before,
+    Running,
+    Ended,
+}
+
 impl<'a> Capture<'a> {
-    pub fn new(start: &'a str, log: Option<&'a Cx>) -> Self {
-        Self { start: Some(start), log, stdout: Stream::default(), stderr: Stream::default() }
+    pub fn new(log: Option<&'a Cx>) -> Self {
+        let marker = format!("hl-{:016x}{}", RandomState::new().hash_one(0), char::from(SEPARATOR));
+        let stream = || Stream { log, ..Stream::default() };
+        Self { marker, stdout: stream(), stderr: stream(), exit: None }
+    }
+
+    /// Shell text that runs `command` between the markers.
+    pub fn around(&self, command: &str) -> String {
+        let mark = &self.marker;
+        format!("printf {mark}; printf {mark} >&2; {command}; printf %0{CODE_DIGITS}d{mark} $?; printf {mark} >&2")
     }
 
     pub fn add(&mut self, report: Report) {
-        match (report, self.start) {
-            (Report::Stdout(chunk), None) => self.stdout.add(&chunk, self.log),
-            (Report::Stdout(chunk), Some(start)) => {
-                self.stdout.add(&chunk, None);
-                if let Some(at) = self.stdout.bytes.windows(start.len()).position(|window| window == start.as_bytes()) {
-                    let before = std::mem::take(&mut self.stdout);
-                    self.start = None;
-                    self.stdout.add(&before.bytes[at + start.len()..], self.log);
-                }
-            }
-            (Report::Stderr(chunk), _) => self.stderr.add(&chunk, self.log),
-            (Report::Exit(_), _) => {}
+        match report {
+            Report::Stdout(chunk) => self.stdout.add(&chunk, self.marker.as_bytes()),
+            Report::Stderr(chunk) => self.stderr.add(&chunk, self.marker.as_bytes()),
+            Report::Exit(code) => self.exit = Some(code),
         }
     }
 
     pub fn has_started(&self) -> bool {
-        self.start.is_none()
+        self.stdout.stage != Stage::Before
     }
 
-    pub fn both_end_with(&self, marker: &str) -> bool {
-        [&self.stdout, &self.stderr].iter().all(|stream| stream.bytes.ends_with(marker.as_bytes()))
+    pub fn has_ended(&self) -> bool {
+        self.stdout.stage == Stage::Ended && self.stderr.stage == Stage::Ended
     }
 
     /// The error for a process that ended before the job began.
@@ -65,10 +87,12 @@ impl<'a> Capture<'a> {
         }
     }
 
-    pub fn finish(mut self, job: &Job, code: i32) -> Output {
+    pub fn finish(mut self, job: &Job) -> Output {
+        // A job that did not reach its end has not succeeded, whatever its shell says.
+        let code = self.stdout.take_code().or(self.exit.filter(|code| *code != 0)).unwrap_or(KILLED);
         for stream in [&mut self.stdout, &mut self.stderr] {
-            if let (Some(cx), 1..) = (self.log, stream.pending) {
-                stream.log_line(cx);
+            if stream.pending > 0 {
+                stream.log_line(stream.pending);
             }
             stream.trim(KEPT);
         }
@@ -77,32 +101,92 @@ impl<'a> Capture<'a> {
     }
 }
 
-impl Stream {
-    fn add(&mut self, chunk: &[u8], log: Option<&Cx>) {
+impl Stream<'_> {
+    fn add(&mut self, chunk: &[u8], marker: &[u8]) {
+        if self.stage == Stage::Ended {
+            return;
+        }
         self.trim(2 * KEPT);
-        let Some(cx) = log else { return self.bytes.extend(chunk) };
-        for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
-            self.bytes.extend(piece);
-            self.pending += piece.len();
-            if piece.ends_with(b"\n") {
-                self.log_line(cx);
+        let from = self.bytes.len().saturating_sub(marker.len());
+        self.bytes.extend(chunk);
+        let search = || self.bytes[from..].windows(marker.len()).position(|window| window == marker);
+        match (self.stage, chunk.contains(&SEPARATOR).then(search).flatten().map(|at| from + at)) {
+            (Stage::Before, None) => {}
+            (Stage::Before, Some(at)) => {
+                let rest = self.bytes.split_off(at + marker.len());
+                *self = Self { stage: Stage::Running, log: self.log, ..Self::default() };
+                self.add(&rest, marker);
+            }
+            (_, None) => {
+                self.pending += chunk.len();
+                self.log_lines(chunk.len());
+            }
+            (_, Some(at)) => {
+                self.pending = (self.pending + chunk.len()).saturating_sub(self.bytes.len() - at);
+                self.bytes.truncate(at);
+                self.stage = Stage::Ended;
+                self.log_lines(self.pending.min(chunk.len()));
             }
         }
     }
 
-    fn log_line(&mut self, cx: &Cx) {
-        match std::mem::take(&mut self.pending) {
-            length @ ..=LONGEST_LOGGED_LINE => {
-                cx.log(String::from_utf8_lossy(&self.bytes[self.bytes.len() - length..]).trim_end())
-            }
-            length => cx.log(format!("(a line of {length} bytes)")),
+    fn take_code(&mut self) -> Option<i32> {
+        let at = self.bytes.len().checked_sub(CODE_DIGITS).filter(|_| self.stage == Stage::Ended)?;
+        self.pending = self.pending.saturating_sub(CODE_DIGITS);
+        String::from_utf8(self.bytes.split_off(at)).ok()?.parse().ok()
+    }
+
+    /// Logs each line that ends within the last `fresh` bytes.
+    fn log_lines(&mut self, mut fresh: usize) {
+        while self.log.is_some()
+            && let Some(at) = self.bytes[self.bytes.len() - fresh..].iter().position(|byte| *byte == b'\n')
+        {
+            fresh -= at + 1;
+            self.log_line(self.pending - fresh);
         }
+    }
+
+    /// Logs the first `length` of the pending bytes.
+    fn log_line(&mut self, length: usize) {
+        let Some(cx) = self.log else { return };
+        if self.logged >= MOST_LOGGED {
+            cx.log("(the rest is not logged)");
+            self.log = None;
+        } else if length > LONGEST_LOGGED_LINE {
+            cx.log(format!("(a line of {length} bytes)"));
+        } else {
+            cx.log(String::from_utf8_lossy(&self.bytes[self.bytes.len() - self.pending..][..length]).trim_end());
+        }
+        self.logged += length.clamp(LEAST_LINE_COST, LONGEST_LOGGED_LINE);
+        self.pending -= length;
     }
 
     fn trim(&mut self, beyond: usize) {
         if self.bytes.len() > beyond {
             self.bytes.drain(..self.bytes.len() - KEPT);
             self.truncated = true;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn it_does_not_matter_where_the_chunks_end(noise: Vec<u8>, printed: Vec<u8>, size in 1..80_usize) {
+            let mut capture = Capture::new(None);
+            let marker = capture.marker.clone().into_bytes();
+            for chunk in [&noise[..], &marker, &printed, b"007", &marker, &noise].concat().chunks(size) {
+                capture.add(Report::Stdout(chunk.to_vec()));
+            }
+            let output = capture.finish(&Job::shell(""));
+            prop_assert_eq!((output.code, output.stdout), (7, printed));
         }
     }
 }

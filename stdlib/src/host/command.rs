@@ -3,7 +3,9 @@
 use hl_engine::{Concealed, Cx, Diff, Error, Identity, Record, Removal, Resource, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Host, Job, Output, Reach, Watch, digest, quote};
+use super::job::Input;
+use super::script::Script;
+use super::{Host, Job, Output, Reach, Watch, digest, quote, shell};
 
 /// It runs only if every guard that it has says so.
 pub struct GuardedCommand {
@@ -15,7 +17,7 @@ pub struct GuardedCommand {
     /// Shell text.
     pub unless: Option<String>,
     pub watch: Option<Watch>,
-    pub undo: Option<Concealed>,
+    pub undo: Option<Script<Concealed>>,
 }
 
 #[derive(Default)]
@@ -33,7 +35,10 @@ pub struct CommandState {
 pub struct CommandRecord {
     reach: Reach,
     ran_with: Option<String>,
-    undo: Option<Concealed>,
+    undo: Option<Script<Concealed>>,
+    /// Keeps `undo` from overlapping the command.
+    #[serde(default)]
+    lock: String,
 }
 
 impl GuardedCommand {
@@ -46,12 +51,16 @@ impl GuardedCommand {
     /// A digest, since the text may hold secrets.
     fn id(&self) -> String {
         let paths = self.watch.as_ref().map(|watch| &watch.paths);
-        digest(format!("{:?}", (&self.job.script, &self.creates, &self.unless, paths)))[..16].to_owned()
+        let mut text = format!("{:?}", (&self.job.script, &self.creates, &self.unless, paths)).into_bytes();
+        if let Input::Bytes(stdin) = &self.job.input {
+            text.extend(stdin);
+        }
+        digest(text)[..16].to_owned()
     }
 
     fn guard(&self) -> Job {
         let creates = self.creates.iter().map(|path| format!("[ -e {0} ] || [ -L {0} ]", quote::word(path)));
-        let unless = self.unless.iter().map(|test| format!("({}) >/dev/null 2>&1", quote::one_line(test)));
+        let unless = self.unless.iter().map(|test| shell::test_apart(test, self.job.timeout));
         let tests: Vec<String> = creates.chain(unless).chain(["false".to_owned()]).collect();
         let paths = self.watch.iter().filter(|watch| !watch.paths.is_empty());
         let stamp: String = paths.map(|watch| format!("hl_stamp {}", quote::words(&watch.paths))).collect();
@@ -77,14 +86,11 @@ impl Resource for GuardedCommand {
         let text = output.text();
         let (machine, text) = text.split_once('\n').unwrap_or_default();
         let (verdict, stamp) = text.split_once('\n').unwrap_or_default();
-        let ran_with = recorded.and_then(|record| record.ran_with.clone());
-        Ok(CommandState {
-            machine: machine.to_owned(),
-            done: verdict == "done",
-            stamp: Watch::stamp(stamp),
-            ran_with,
-            output: None,
-        })
+        let done = verdict == "done";
+        // The intent then records that a run is owed, which outlasts a failure even if no file shows the change.
+        let owed = !done && self.watch.as_ref().is_some_and(|watch| watch.changed);
+        let ran_with = recorded.filter(|_| !owed).and_then(|record| record.ran_with.clone());
+        Ok(CommandState { machine: machine.to_owned(), done, stamp: Watch::stamp(stamp), ran_with, output: None })
     }
 
     fn diff(&self, state: &CommandState) -> Result<Diff> {
@@ -104,7 +110,12 @@ impl Resource for GuardedCommand {
     }
 
     fn record(&self, state: &CommandState) -> CommandRecord {
-        CommandRecord { reach: self.host.reach.clone(), ran_with: state.ran_with.clone(), undo: self.undo.clone() }
+        CommandRecord {
+            reach: self.host.reach.clone(),
+            ran_with: state.ran_with.clone(),
+            undo: self.undo.clone(),
+            lock: self.id(),
+        }
     }
 
     fn fingerprint(&self, state: &CommandState) -> Option<String> {
@@ -116,12 +127,14 @@ impl Record for CommandRecord {
     const KIND: &'static str = "host.command";
 
     async fn may_remove(&self, cx: &Cx) -> Result<()> {
-        self.undo.iter().try_for_each(|undo| cx.reveal(undo).map(drop))
+        self.undo.iter().try_for_each(|undo| undo.reveal(cx).map(drop))
     }
 
     async fn remove(&self, cx: &Cx) -> Result<Removal> {
         if let Some(undo) = &self.undo {
-            let job = Job::shell(cx.reveal(undo)?).timeout(super::bindings::DEFAULT_TIMEOUT.0).logged();
+            let undo = undo.reveal(cx)?;
+            let job = Job::shell(undo.text()).shown_as(undo.shown()).exclusive(&self.lock);
+            let job = job.timeout(super::bindings::DEFAULT_TIMEOUT.0).logged();
             self.reach.run(cx, &job).await.map_err(Error::settled)?.or_fail("the `undo` command failed")?;
         }
         Ok(Removal::Gone)

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
 use super::path::{Found, Kind, Place};
-use super::{Attributes, Host, Job, Reach, digest};
+use super::{Attributes, Host, Job, Mode, Reach, digest};
 
 /// The largest text that a change is shown for.
 const LARGEST_DIFF: usize = 256 << 10;
@@ -36,6 +36,12 @@ impl Content {
     }
 
     pub fn of_file(path: PathBuf) -> Result<Self> {
+        // A small one is held, so that a change to it can be shown.
+        if path.metadata().is_ok_and(|about| about.len() <= LARGEST_DIFF as u64)
+            && let Ok(bytes) = std::fs::read(&path)
+        {
+            return Ok(Self::new(bytes));
+        }
         let hash = || -> std::io::Result<String> {
             let (mut file, mut hasher, mut buffer) = (std::fs::File::open(&path)?, Sha256::new(), vec![0; 256 << 10]);
             while let count @ 1.. = file.read(&mut buffer)? {
@@ -58,11 +64,12 @@ impl Content {
     ) -> Result<()> {
         let Place { path, .. } = &found.place;
         let temporary = found.place.temporary();
-        let check = validate.unwrap_or_default().replace("%s", "\"$temporary\"");
+        let check = validate.unwrap_or_default().replace("'%s'", "%s").replace("\"%s\"", "%s");
+        let check = check.replace("%s", "\"$hl_candidate\"");
         let [mode, owner, group] = attributes.over(found.status.as_ref()).arguments();
         let arguments = [path, &temporary, &self.digest, &found.digest, &mode, &owner, &group, &check];
         let job =
-            Job::script(include_str!("scripts/install.sh"), arguments).exclusive(&digest(path)[..16]).timeout(UPLOAD);
+            Job::script(include_str!("scripts/install.sh"), arguments).exclusive(&found.place.lock()).timeout(UPLOAD);
         let job = match &self.source {
             Source::Bytes(bytes) => job.stdin(bytes.as_slice()),
             Source::File(source) => job.stdin_from(source.clone()),
@@ -111,9 +118,7 @@ impl File {
 
     fn content_change(&self, found: &Found) -> Option<Change> {
         let content = self.content.as_ref().filter(|content| content.digest != found.digest)?;
-        // What other users may not read could hold secrets that hl knows nothing of, and so cannot mask.
-        let public = [found.status.as_ref().map(|status| status.mode), self.attributes.mode];
-        let public = public.into_iter().flatten().all(|mode| mode.0 & 0o004 != 0);
+        let public = found.is_public() && self.attributes.mode.is_none_or(Mode::is_public);
         let text = |bytes| str::from_utf8(bytes).ok().filter(|text| public && text.len() <= LARGEST_DIFF);
         Some(match (found.content.as_deref().and_then(text), &content.source) {
             (Some(old), Source::Bytes(new)) if let Some(new) = text(new) => Change::text("content", old, new),
@@ -179,7 +184,6 @@ impl Record for FileRecord {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::host::Mode;
 
     fn found(kind: &str, status: &str, content: &str) -> Found {
         Found::parse(format!("{kind}\0{status}\0{}\0id\0/f\0\0yes\0{content}", digest(content)).as_bytes()).unwrap()

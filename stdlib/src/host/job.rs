@@ -7,9 +7,6 @@ use hl_engine::{Error, Result};
 
 use super::quote;
 
-/// Functions that every one of `hl`'s own scripts may call.
-pub(super) const PRELUDE: &str = include_str!("scripts/prelude.sh");
-
 #[derive(Clone)]
 pub struct Job {
     pub(super) script: String,
@@ -18,6 +15,7 @@ pub struct Job {
     pub(super) input: Input,
     pub(super) timeout: Duration,
     pub(super) logged: bool,
+    pub(super) lock: Option<String>,
 }
 
 #[derive(Clone)]
@@ -36,6 +34,7 @@ impl Job {
             input: Input::Bytes(Vec::new()),
             timeout: Duration::from_secs(120),
             logged: false,
+            lock: None,
         }
     }
 
@@ -72,7 +71,7 @@ impl Job {
 
     /// Holds the host's lock of this name meanwhile, so that it never overlaps the survivor of a killed run.
     pub fn exclusive(self, lock: &str) -> Self {
-        Self { script: format!("hl_exclusively {} {}", quote::word(lock), quote::word(&self.script)), ..self }
+        Self { lock: Some(lock.to_owned()), ..self }
     }
 
     pub(super) fn check(&self) -> Result<()> {

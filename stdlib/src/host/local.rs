@@ -14,7 +14,7 @@ use crate::program::Child;
 pub fn start(dir: &Path, command: &str) -> Result<Process> {
     let mut shell = Command::new("sh");
     // The playbook's folder may be gone by the time that its stack is destroyed.
-    shell.args(["-c", &format!("exec {command}")]).current_dir(if dir.is_dir() { dir } else { Path::new("/") });
+    shell.args(["-c", command]).current_dir(if dir.is_dir() { dir } else { Path::new("/") });
     let mut child = Child::spawn(&mut shell)?;
     let (Some(input), Some(stdout), Some(stderr)) =
         (child.0.stdin.take(), child.0.stdout.take(), child.0.stderr.take())
@@ -23,11 +23,13 @@ pub fn start(dir: &Path, command: &str) -> Result<Process> {
     };
     let (process, reports) = Process::new(input);
     tokio::spawn(async move {
-        let finish = async {
-            tokio::join!(forward(stdout, Report::Stdout, &reports), forward(stderr, Report::Stderr, &reports));
+        let exit = async {
             if let Ok(status) = child.0.wait().await {
                 let _ = reports.send(Report::Exit(code(status))).await;
             }
+        };
+        let finish = async {
+            tokio::join!(forward(stdout, Report::Stdout, &reports), forward(stderr, Report::Stderr, &reports), exit);
         };
         tokio::select! {
             () = finish => {}

@@ -12,6 +12,7 @@ mod packages;
 mod path;
 mod process;
 mod quote;
+mod script;
 mod service;
 mod session;
 mod shell;
@@ -78,6 +79,12 @@ impl Host {
 
     /// The identity of something on this host.
     pub fn identity<R: Record>(&self, name: impl Display, title: impl Display) -> Identity {
+        let name = name.to_string();
+        let name = match (&self.reach.route, name.strip_prefix("./")) {
+            // A relative path is another file for each user.
+            (Route::Ssh(target), Some(path)) => format!("~{}/{path}", target.user),
+            _ => name,
+        };
         Identity::within::<R>(&self.key, name, self.label(title))
     }
 }

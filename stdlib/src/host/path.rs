@@ -2,11 +2,15 @@
 
 use std::fmt::{self, Display};
 use std::str::FromStr;
+use std::time::Duration;
 
 use hl_engine::{Change, Cx, Error, Removal, Result, parsed_from_text};
 use serde::{Deserialize, Serialize};
 
 use super::{Host, Job, Reach, Route, digest};
+
+/// Long enough to take the digest of a disk image.
+const INSPECTION: Duration = Duration::from_secs(1800);
 
 impl Host {
     /// One spelling for each path, and one that no command takes for an option.
@@ -17,7 +21,8 @@ impl Host {
         }
         let path = match self.reach.route {
             Route::Local(_) => cx.path(given).to_string_lossy().into_owned(),
-            Route::Ssh(_) => given.strip_prefix("~/").unwrap_or(given).to_owned(),
+            Route::Ssh(_) if given == "~" => String::new(),
+            Route::Ssh(_) => given.strip_prefix("~/").map_or(given, |rest| rest.trim_start_matches('/')).to_owned(),
         };
         let parts: Vec<&str> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
         Ok(format!("{}/{}", if path.starts_with('/') { "" } else { "." }, parts.join("/")))
@@ -27,6 +32,13 @@ impl Host {
 /// Permission bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Mode(pub u32);
+
+impl Mode {
+    /// What other users may not read could hold secrets that hl knows nothing of, and so cannot mask.
+    pub(super) fn is_public(self) -> bool {
+        self.0 & 0o004 != 0
+    }
+}
 
 impl FromStr for Mode {
     type Err = String;
@@ -118,12 +130,17 @@ pub struct Place {
     pub path: String,
     /// The topmost part of the path that `hl` made, or would have to.
     pub made: Option<String>,
+    /// The path has come to lead to something that was there already, such as through a new link.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    displaced: bool,
 }
 
 impl Found {
     /// The content comes too if it has at most `limit` bytes and another digest than `expected`.
+    /// With a `limit` of 0 it is not read, and has no digest.
     pub async fn at(cx: &Cx, reach: &Reach, path: &str, expected: &str, limit: usize) -> Result<Self> {
-        let job = Job::script(include_str!("scripts/inspect.sh"), [path, expected, &limit.to_string()]);
+        let job =
+            Job::script(include_str!("scripts/inspect.sh"), [path, expected, &limit.to_string()]).timeout(INSPECTION);
         let output = reach.probe(cx, &job).await?.or_fail(format!("cannot look at {path}"))?;
         Self::parse(&output.stdout)
             .ok_or_else(|| output.explain(Error::new(format!("cannot make out what is at {path}"))))
@@ -146,7 +163,8 @@ impl Found {
             _ => None,
         };
         let digest = next()?;
-        let place = Place { machine: next()?, path: next()?, made: Some(next()?).filter(|made| !made.is_empty()) };
+        let (machine, path, made) = (next()?, next()?, Some(next()?).filter(|made| !made.is_empty()));
+        let place = Place { machine, path, made, displaced: false };
         let shown = !next()?.is_empty();
         Some(Self { kind, status, digest, content: fields.next().filter(|_| shown).map(<[u8]>::to_vec), place })
     }
@@ -154,9 +172,14 @@ impl Found {
     /// Keeps what an earlier run knew it had made, which no longer shows.
     pub fn recalling(mut self, earlier: Option<&Place>) -> Self {
         let same = earlier.filter(|earlier| earlier.path == self.place.path && earlier.machine == self.place.machine);
+        self.place.displaced = self.kind != Kind::Absent && same.map_or(earlier.is_some(), |same| same.displaced);
         let made = [same.and_then(|earlier| earlier.made.clone()), self.place.made.take()];
         self.place.made = made.into_iter().flatten().min_by_key(String::len);
         self
+    }
+
+    pub(super) fn is_public(&self) -> bool {
+        self.status.as_ref().is_none_or(|status| status.mode.is_public())
     }
 
     /// Refuses anything but `wanted` or nothing.
@@ -179,6 +202,11 @@ impl Place {
         format!("{dir}/.hl-{}", &digest(name)[..16])
     }
 
+    /// Held while it is written or removed.
+    pub(super) fn lock(&self) -> String {
+        digest(&self.path)[..16].to_owned()
+    }
+
     /// What it is, by whatever name the host or the path is reached.
     pub(super) fn fingerprint(&self) -> String {
         format!("{}:{}", self.machine, self.path)
@@ -189,9 +217,14 @@ impl Place {
         if found.place.machine != self.machine {
             return Ok(Removal::Kept("another machine answers there now".to_owned()));
         }
+        // A link has come into the path, since the last run or before it.
+        if found.kind != Kind::Absent && (found.place.path != self.path || self.displaced) {
+            return Ok(Removal::Kept("something else has taken its place".to_owned()));
+        }
         let (test, temporary) = if kind == Kind::Directory { ("-d", String::new()) } else { ("-f", self.temporary()) };
         let arguments = [test, &self.path, &temporary, self.made.as_deref().unwrap_or_default()];
-        let output = reach.run(cx, &Job::script(include_str!("scripts/remove.sh"), arguments)).await?;
+        let job = Job::script(include_str!("scripts/remove.sh"), arguments).exclusive(&self.lock());
+        let output = reach.run(cx, &job).await?;
         let reason = output.or_fail(format!("cannot remove {}", self.path))?.text().trim().to_owned();
         Ok(if reason.is_empty() { Removal::Gone } else { Removal::Kept(reason) })
     }

@@ -8,14 +8,14 @@ use tokio::sync::mpsc;
 pub struct Process {
     /// Shut it down and drop it to send the end of input.
     pub input: Pin<Box<dyn AsyncWrite + Send>>,
-    /// If this ends without [`Report::Exit`], the connection was lost and the outcome is unknown.
+    /// It ends when nothing holds the streams open. With no [`Report::Exit`] by then, the connection was lost.
     pub reports: mpsc::Receiver<Report>,
 }
 
 pub enum Report {
     Stdout(Vec<u8>),
     Stderr(Vec<u8>),
-    /// Always last. A signal counts as 128 plus its number.
+    /// Output may still follow. A signal counts as 128 plus its number.
     Exit(i32),
 }
 

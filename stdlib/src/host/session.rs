@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hl_engine::{Cx, Error, Poll, Result};
 use tokio::sync::Mutex;
@@ -18,28 +18,46 @@ const SURVIVOR_PATIENCE: Duration = Duration::from_secs(3600);
 const BUSY: i32 = 75;
 
 #[derive(Default)]
-struct Sessions(std::sync::Mutex<HashMap<Reach, Arc<Session>>>);
+struct Sessions(std::sync::Mutex<HashMap<Route, Arc<Session>>>);
 
 #[derive(Default)]
 struct Session {
-    connection: Mutex<Option<Arc<Connection>>>,
-    shell: Mutex<Option<Shell>>,
+    link: Mutex<Link>,
+    /// Without sudo, and with it.
+    shells: [Mutex<Option<Shell>>; 2],
+}
+
+#[derive(Default)]
+enum Link {
+    #[default]
+    Untried,
+    Open(Arc<Connection>),
+    Failed(Instant, Error),
 }
 
 impl Reach {
     /// Runs a short job that only reads, on the host's long-lived shell, in one round trip. It gets no stdin.
     pub async fn probe(&self, cx: &Cx, job: &Job) -> Result<Output> {
         job.check()?;
+        let asked = Instant::now();
         let session = self.session(cx);
-        let mut slot = session.shell.lock().await;
-        // Taken out while in use, so that a shell that fails or is abandoned halfway is never used again.
-        let mut shell = match slot.take() {
-            Some(shell) => shell,
-            None => Shell::new(self.start(cx, "sh").await?),
-        };
-        let output = shell.run(job).await?;
-        *slot = Some(shell);
-        Ok(output)
+        let mut slot = session.shells[usize::from(self.sudo)].lock().await;
+        loop {
+            // Taken out while in use, so that a shell that fails or is abandoned halfway is never used again.
+            let (mut shell, is_old) = match slot.take() {
+                Some(shell) => (shell, true),
+                None => (Shell::new(self.start(cx, asked).await?), false),
+            };
+            match shell.run(job).await {
+                Ok(output) => {
+                    *slot = Some(shell);
+                    return Ok(output);
+                }
+                // It may have died while idle.
+                Err(error) if is_old && error.is_transient() => {}
+                Err(error) => return Err(error),
+            }
+        }
     }
 
     /// Probes once no job holds `lock`, as one may that outlived a killed run.
@@ -59,35 +77,36 @@ impl Reach {
     /// Runs a job in a process of its own.
     pub async fn run(&self, cx: &Cx, job: &Job) -> Result<Output> {
         job.check()?;
-        let process = self.start(cx, &quote::words(["sh", "-c", shell::READ_AND_RUN])).await?;
-        shell::run_alone(cx, process, job).await
+        shell::run_alone(cx, self.start(cx, Instant::now()).await?, job).await
     }
 
     /// Makes one attempt to connect, for a caller that has addresses to choose from or a boot to wait out.
     pub async fn knock(&self, cx: &Cx) -> Result<()> {
         match &self.route {
             Route::Local(_) => Ok(()),
-            Route::Ssh(target) => self.session(cx).connection(cx, target, Duration::ZERO).await.map(drop),
+            Route::Ssh(target) => self.session(cx).connection(cx, target, None).await.map(drop),
         }
     }
 
     /// Drops the connection, as before the machine is stopped.
     pub fn hang_up(&self, cx: &Cx) {
-        cx.shared::<Sessions>().0.lock().unwrap_or_else(PoisonError::into_inner).remove(self);
+        cx.shared::<Sessions>().0.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.route);
     }
 
-    async fn start(&self, cx: &Cx, command: &str) -> Result<Process> {
-        let command = if self.sudo { format!("sudo -n {command}") } else { command.to_owned() };
+    /// Starts a [`shell::READER`] for a caller who has wanted one since `asked`.
+    async fn start(&self, cx: &Cx, asked: Instant) -> Result<Process> {
+        let command = format!("exec {}{}", if self.sudo { "sudo -n " } else { "" }, shell::READER);
         let target = match &self.route {
             Route::Local(dir) => return local::start(dir, &command),
             Route::Ssh(target) => target,
         };
         let session = self.session(cx);
-        let connection = session.connection(cx, target, CONNECT_PATIENCE).await?;
-        match connection.start(cx, &command).await {
+        let make_room = || session.close_idle_shells();
+        let connection = session.connection(cx, target, Some(asked)).await?;
+        match connection.start(cx, &command, make_room).await {
             // It died while idle. Nothing has run, so trying once more is safe.
             Err(_) if connection.is_closed() => {
-                session.connection(cx, target, CONNECT_PATIENCE).await?.start(cx, &command).await
+                session.connection(cx, target, Some(asked)).await?.start(cx, &command, make_room).await
             }
             result => result,
         }
@@ -96,19 +115,33 @@ impl Reach {
     fn session(&self, cx: &Cx) -> Arc<Session> {
         let sessions = cx.shared::<Sessions>();
         let mut sessions = sessions.0.lock().unwrap_or_else(PoisonError::into_inner);
-        sessions.entry(self.clone()).or_default().clone()
+        sessions.entry(self.route.clone()).or_default().clone()
     }
 }
 
 impl Session {
-    async fn connection(&self, cx: &Cx, target: &Target, patience: Duration) -> Result<Arc<Connection>> {
-        let mut slot = self.connection.lock().await;
-        if let Some(connection) = slot.as_ref().filter(|connection| !connection.is_closed()) {
-            return Ok(connection.clone());
+    /// With no `asked` it makes one attempt. Otherwise it is patient, and all who queue meanwhile share the outcome.
+    async fn connection(&self, cx: &Cx, target: &Target, asked: Option<Instant>) -> Result<Arc<Connection>> {
+        let mut link = self.link.lock().await;
+        match &*link {
+            Link::Open(connection) if !connection.is_closed() => return Ok(connection.clone()),
+            Link::Failed(when, error) if asked.is_some_and(|asked| asked < *when) => return Err(error.clone()),
+            _ => {}
         }
-        let opened = cx.retry(patience, async || Connection::open(cx, target).await).await;
-        let connection =
-            opened.map_err(|error: Error| error.hint("check that the host is up and that sshd listens there"))?;
-        Ok(slot.insert(Arc::new(connection)).clone())
+        let patience = if asked.is_some() { CONNECT_PATIENCE } else { Duration::ZERO };
+        let opened = cx.retry(patience, async || Connection::open(cx, target).await).await.map(Arc::new);
+        *link = match &opened {
+            Ok(connection) => Link::Open(connection.clone()),
+            Err(error) if asked.is_some() => Link::Failed(Instant::now(), error.clone()),
+            Err(_) => Link::Untried,
+        };
+        opened
+    }
+
+    /// Each holds one of the server's sessions, which may be the only one.
+    fn close_idle_shells(&self) {
+        for mut slot in self.shells.iter().filter_map(|slot| slot.try_lock().ok()) {
+            *slot = None;
+        }
     }
 }

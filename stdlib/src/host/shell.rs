@@ -1,6 +1,5 @@
 //! What is said to a host's shell. Scripts travel on stdin, so no secret in one shows in a list of processes.
 
-use std::hash::{BuildHasher as _, RandomState};
 use std::time::{Duration, Instant};
 
 use hl_engine::{Context as _, Cx, Error, Result, Span};
@@ -8,18 +7,16 @@ use tokio::io::AsyncWriteExt as _;
 use tokio::time::timeout;
 
 use super::capture::Capture;
-use super::job::{Input, PRELUDE};
-use super::{Job, Output, Process, Report, quote};
+use super::job::Input;
+use super::{Job, Output, Process, quote};
 
-/// `read` takes one line and no more, which leaves the rest of stdin to the script.
-pub const READ_AND_RUN: &str = r#"IFS= read -r hl_line && eval "$hl_line""#;
-/// How long after its own `timeout` should have ended a job that it is abandoned.
-const GRACE: Duration = Duration::from_secs(3);
-
-/// Printed before a script starts. It parts the script's output from a login's banner, and its failures from sudo's.
-fn new_marker() -> String {
-    format!("hl-{:016x}", RandomState::new().hash_one(0))
-}
+/// Starts every shell. `read` takes one line and no more, which leaves the rest of stdin to the script.
+pub const READER: &str = r#"sh -c 'IFS= read -r hl_line && eval "$hl_line"'"#;
+/// Functions that every one of `hl`'s own scripts may call.
+const PRELUDE: &str = include_str!("scripts/prelude.sh");
+const CONTROL: &str = include_str!("scripts/control.sh");
+/// How long after the host should have ended a job that it is abandoned.
+const GRACE: Duration = Duration::from_secs(5);
 
 /// A long-lived shell. Each job runs in a subshell with no stdin, so that nothing of it reaches the next.
 pub struct Shell {
@@ -28,60 +25,64 @@ pub struct Shell {
 }
 
 impl Shell {
+    /// `process` was started with [`READER`].
     pub fn new(process: Process) -> Self {
         Self { process, ready: false }
     }
 
     pub async fn run(&mut self, job: &Job) -> Result<Output> {
-        let (start, end) = (new_marker(), new_marker());
-        let setup = if self.ready { String::new() } else { format!("{}\n{PRELUDE}\n", quote::NEWLINE) };
-        let request = format!(
-            "{setup}printf {start}; ({}) </dev/null; printf '%03d{end}' $?; printf {end} >&2\n",
-            quote::one_line(&job.script)
-        );
+        let setup = if self.ready {
+            String::new()
+        } else {
+            format!("{}exec sh\n{}\n{PRELUDE}\n{CONTROL}\n", lead_a_group(), quote::NEWLINE)
+        };
+        let mut capture = Capture::new(None);
+        let request = format!("{setup}{}\n", capture.around(&format!("({}) </dev/null", quote::one_line(&job.script))));
         let Process { input, reports } = &mut self.process;
-        let mut capture = Capture::new(&start, None);
         let send = async {
             // If the shell is gone, its stderr tells why.
             let _ = input.write_all(request.as_bytes()).await;
             let _ = input.flush().await;
+            std::future::pending().await
         };
         let receive = async {
-            while !capture.both_end_with(&end) {
-                match reports.recv().await {
-                    Some(Report::Exit(code)) if !self.ready => return Err(capture.no_shell(code)),
-                    Some(Report::Exit(_)) | None => {
-                        return Err(Error::transient("the connection to the host was lost"));
-                    }
-                    Some(report) => capture.add(report),
-                }
+            while !capture.has_ended()
+                && let Some(report) = reports.recv().await
+            {
+                capture.add(report);
             }
-            Ok(())
         };
-        let exchange = timeout(job.timeout, async { tokio::join!(send, receive).1 });
-        exchange.await.map_err(|_| timed_out(job).detail("command", &job.shown))??;
-        self.ready = true;
-
-        let mut output = capture.finish(job, 0);
-        output.stderr.truncate(output.stderr.len() - end.len());
-        let trailer = output.stdout.split_off(output.stdout.len().saturating_sub(end.len() + 3));
-        output.code = String::from_utf8_lossy(&trailer[..3]).parse().context("the shell's answer is garbled")?;
-        Ok(output)
+        let exchange = timeout(job.timeout, async {
+            tokio::select! { () = receive => {}, () = send => {} }
+        });
+        exchange.await.map_err(|_| timed_out(job).detail("command", &job.shown))?;
+        match capture.exit {
+            _ if capture.has_ended() => self.ready = true,
+            Some(_) if capture.has_started() => {
+                return Err(Error::new("the shell on the host was killed").detail("command", &job.shown));
+            }
+            Some(code) if !self.ready => return Err(capture.no_shell(code)),
+            _ => return Err(Error::transient("the connection to the host was lost")),
+        }
+        Ok(capture.finish(job))
     }
 }
 
-/// Runs a job on a process that was started with [`READ_AND_RUN`].
+/// Text for a [`Shell`] that runs a playbook's `script` as [`run_alone`] would, and keeps only its exit code.
+pub fn test_apart(script: &str, limit: Duration) -> String {
+    let line = quote::word(&line(&[PRELUDE, script]));
+    format!("printf %s {line} | hl_supervise {} '' {READER} >/dev/null 2>&1", seconds(limit))
+}
+
+/// Runs a job on a process that was started with [`READER`].
 pub async fn run_alone(cx: &Cx, Process { mut input, mut reports }: Process, job: &Job) -> Result<Output> {
-    let start = new_marker();
-    // Closing a channel does not end what runs on it, so the host keeps the deadline itself where it can.
-    let seconds = job.timeout.as_secs_f64().ceil().max(1.0);
-    let request = format!(
-        "command -v timeout >/dev/null && exec timeout {seconds} sh -c {}; {READ_AND_RUN}\n{}; {}; printf {start}; {}\n",
-        quote::word(READ_AND_RUN),
-        quote::NEWLINE,
-        quote::one_line(PRELUDE),
-        quote::one_line(&job.script),
-    );
+    let mut capture = Capture::new(job.logged.then_some(cx));
+    let lock = quote::word(job.lock.as_deref().unwrap_or_default());
+    let supervised = capture.around(&format!("hl_supervise {} {lock} {READER}", seconds(job.timeout)));
+    // The jobs that are not logged print nothing on their way.
+    let outer = if job.logged { format!("hl_job() {{ {supervised}; }}; hl_sheltered hl_job") } else { supervised };
+    // The script gets a shell of its own, so that its `$$`, `exec` and traps are as its author expects.
+    let request = [lead_a_group(), line(&[CONTROL, &outer]), line(&[PRELUDE, &job.script])].concat();
     let mut source: Box<dyn tokio::io::AsyncRead + Unpin> = match &job.input {
         Input::Bytes(bytes) => Box::new(bytes.as_slice()),
         Input::File(path) => {
@@ -92,7 +93,6 @@ pub async fn run_alone(cx: &Cx, Process { mut input, mut reports }: Process, job
         cx.log(format!("$ {}", job.shown));
     }
 
-    let mut capture = Capture::new(&start, job.logged.then_some(cx));
     let send = async move {
         // A command may end without reading; its exit code tells whether that matters.
         if input.write_all(request.as_bytes()).await.is_ok() {
@@ -103,27 +103,45 @@ pub async fn run_alone(cx: &Cx, Process { mut input, mut reports }: Process, job
         drop(input);
         std::future::pending().await
     };
+    // A local shell that is dropped before its exit is known takes its background children with it.
     let receive = async {
-        loop {
-            match reports.recv().await? {
-                Report::Exit(code) => return Some(code),
-                report => capture.add(report),
-            }
+        while !(capture.has_ended() && capture.exit.is_some())
+            && let Some(report) = reports.recv().await
+        {
+            capture.add(report);
         }
     };
     let began = Instant::now();
     let exchange = async {
-        tokio::select! { code = receive => code, never = send => never }
+        tokio::select! { () = receive => {}, () = send => {} }
     };
-    let failure = match timeout(job.timeout + GRACE, exchange).await {
-        Ok(Some(code)) if !capture.has_started() => return Err(capture.no_shell(code)),
-        // GNU's `timeout` exits 124, and BusyBox's lets the signal show.
-        Ok(Some(124 | 143)) if began.elapsed() >= job.timeout => timed_out(job),
-        Ok(Some(code)) => return Ok(capture.finish(job, code)),
-        Ok(None) => Error::transient("the connection was lost, so it is not known how the command ended"),
-        Err(_) => timed_out(job),
+    let _ = timeout(job.timeout.saturating_add(GRACE), exchange).await;
+    let failure = match capture.exit {
+        _ if capture.has_ended() => return Ok(capture.finish(job)),
+        _ if began.elapsed() >= job.timeout => timed_out(job),
+        Some(code) if !capture.has_started() => return Err(capture.no_shell(code)),
+        Some(_) => return Ok(capture.finish(job)),
+        None => Error::transient("the connection was lost, so it is not known how the command ended"),
     };
-    Err(capture.finish(job, 1).explain(failure))
+    Err(capture.finish(job).explain(failure))
+}
+
+/// A line for [`READER`] that runs these scripts.
+fn line(scripts: &[&str]) -> String {
+    let scripts: Vec<String> = scripts.iter().map(|script| quote::one_line(script)).collect();
+    format!("{}; {}\n", quote::NEWLINE, scripts.join("; "))
+}
+
+/// A line for [`READER`] that reads the next as the leader of a process group, which is what a deadline ends.
+/// It leads one already, except under sudo and some SSH servers.
+fn lead_a_group() -> String {
+    let lead = format!("kill -0 -$$ 2>/dev/null || ! command -v setsid >/dev/null || exec setsid {READER}");
+    format!("{lead}; IFS= read -r hl_line && eval \"$hl_line\"\n")
+}
+
+/// As every `sleep` takes it.
+fn seconds(limit: Duration) -> f64 {
+    limit.as_secs_f64().ceil().clamp(1.0, i32::MAX.into())
 }
 
 fn timed_out(job: &Job) -> Error {

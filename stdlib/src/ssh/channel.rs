@@ -11,18 +11,17 @@ pub(super) fn attach(channel: Channel<Msg>, place: OwnedSemaphorePermit) -> Proc
     let (mut reader, writer) = channel.split();
     let (process, reports) = Process::new(writer.make_writer());
     tokio::spawn(async move {
-        // The status may come before the last data, so it is passed on last.
-        let mut status = None;
         let forward = async {
             while let Some(message) = reader.wait().await {
-                match message {
-                    ChannelMsg::Data { data } => drop(reports.send(Report::Stdout(data.into())).await),
-                    ChannelMsg::ExtendedData { data, .. } => drop(reports.send(Report::Stderr(data.into())).await),
-                    ChannelMsg::ExitStatus { exit_status } => status = Some(exit_status.cast_signed()),
-                    ChannelMsg::ExitSignal { signal_name, .. } => status = Some(128 + number(&signal_name)),
+                let report = match message {
+                    ChannelMsg::Data { data } => Report::Stdout(data.into()),
+                    ChannelMsg::ExtendedData { data, .. } => Report::Stderr(data.into()),
+                    ChannelMsg::ExitStatus { exit_status } => Report::Exit(exit_status.cast_signed()),
+                    ChannelMsg::ExitSignal { signal_name, .. } => Report::Exit(128 + number(&signal_name)),
                     ChannelMsg::Failure | ChannelMsg::Close => break,
-                    _ => {}
-                }
+                    _ => continue,
+                };
+                let _ = reports.send(report).await;
             }
         };
         tokio::select! {
@@ -33,9 +32,6 @@ pub(super) fn attach(channel: Channel<Msg>, place: OwnedSemaphorePermit) -> Proc
         drop(reader);
         let _ = writer.close().await;
         drop(place);
-        if let Some(code) = status {
-            let _ = reports.send(Report::Exit(code)).await;
-        }
     });
     process
 }

@@ -30,7 +30,10 @@ pub struct Connection {
 impl Connection {
     /// One attempt. A host that cannot be reached is a transient error; a wrong host key or a refused login is not.
     pub async fn open(cx: &Cx, target: &Target) -> Result<Self> {
-        let unreachable = |why: &dyn std::fmt::Display| Error::transient(format!("cannot connect to {target}: {why}"));
+        let unreachable = |why: &dyn std::fmt::Display| {
+            Error::transient(format!("cannot connect to {target}: {why}"))
+                .hint("check that the host is up and that sshd listens there")
+        };
         let trust = Trust::load(cx, target)?;
         let connect = timeout(CONNECT, TcpStream::connect((target.address.as_str(), target.port)));
         let socket = connect.await.map_err(|_| unreachable(&"no answer"))?.map_err(|error| unreachable(&error))?;
@@ -59,11 +62,13 @@ impl Connection {
     }
 
     /// Hands `command` to the user's login shell. If this fails, nothing has run.
-    pub async fn start(&self, cx: &Cx, command: &str) -> Result<Process> {
+    /// `make_room` is called whenever the server has no session to spare.
+    pub async fn start(&self, cx: &Cx, command: &str, make_room: impl Fn()) -> Result<Process> {
         let place = self.channels.clone().acquire_owned().await.context("the connection is closed")?;
         let open = async || match self.session.channel_open_session().await {
             Ok(channel) => Ok(hl_engine::Poll::Ready(channel)),
             Err(russh::Error::ChannelOpenFailure(_)) => {
+                make_room();
                 Ok(hl_engine::Poll::Pending("the server allows no more".to_owned()))
             }
             Err(error) => Err(lost(error).settled()),

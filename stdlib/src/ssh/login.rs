@@ -29,32 +29,35 @@ pub fn stack_public_key(cx: &Cx) -> Result<String> {
 }
 
 pub(super) async fn authenticate(cx: &Cx, session: &mut Handle<impl Handler>, target: &Target) -> Result<()> {
-    let mut login = Attempts { session, user: &target.user, tried: Vec::new() };
+    let mut login = Attempts { session, user: &target.user, tried: Vec::new(), refused: Vec::new() };
     let accepted = match &target.login {
-        Login::Stack => login.key(stack_key(cx)?, "the stack's key").await?,
-        Login::File(path) => login.file(path).await?,
-        Login::Personal => login.personal(cx).await?,
+        Login::Stack => login.key(stack_key(cx)?, "the stack's key").await,
+        Login::File(path) => login.file(path).await,
+        Login::Personal => login.personal(cx).await,
     };
-    if accepted {
-        return Ok(());
-    }
+    let hint = match (accepted, login.session.is_closed()) {
+        (Ok(true), _) => return Ok(()),
+        // The server hangs up at its `MaxAuthTries`, and would do so again.
+        (_, true) if login.refused.len() > 1 => "it hung up after too many keys; name the right one with `key`",
+        (Ok(false), true) => return Err(lost(russh::Error::Disconnect)),
+        (Ok(false), false) => "check the user's name, and that the key is in that user's authorized_keys",
+        (Err(error), _) => return Err(error),
+    };
     let tried = if login.tried.is_empty() { "nothing: no key was found".to_owned() } else { login.tried.join("\n") };
-    Err(Error::new(format!("{target} refused the login as {}", target.user))
-        .detail("tried", tried)
-        .hint("check the user's name, and that the key is in that user's authorized_keys"))
+    Err(Error::new(format!("{target} refused the login as {}", target.user)).detail("tried", tried).hint(hint))
 }
 
 struct Attempts<'a, H: Handler> {
     session: &'a mut Handle<H>,
     user: &'a str,
     tried: Vec<String>,
+    /// A server allows few attempts, so no key is offered twice.
+    refused: Vec<PublicKey>,
 }
 
 impl<H: Handler> Attempts<'_, H> {
     async fn personal(&mut self, cx: &Cx) -> Result<bool> {
-        if self.agent(None).await? {
-            return Ok(true);
-        }
+        // These go first, as an agent with many keys would use up the attempts.
         for path in USUAL_KEYS.map(|path| cx.path(path)).iter().filter(|path| path.exists()) {
             match self.file(path).await {
                 Ok(true) => return Ok(true),
@@ -63,7 +66,7 @@ impl<H: Handler> Attempts<'_, H> {
                 Err(error) => self.tried.push(error.to_string()),
             }
         }
-        Ok(false)
+        self.agent(None).await
     }
 
     async fn file(&mut self, path: &Path) -> Result<bool> {
@@ -82,9 +85,12 @@ impl<H: Handler> Attempts<'_, H> {
 
     async fn key(&mut self, key: PrivateKey, name: impl std::fmt::Display) -> Result<bool> {
         self.tried.push(name.to_string());
-        let hash = self.hash_for(key.public_key()).await?;
+        let public = key.public_key().clone();
+        let hash = self.hash_for(&public).await?;
         let answer = self.session.authenticate_publickey(self.user, PrivateKeyWithHashAlg::new(Arc::new(key), hash));
-        Ok(answer.await.map_err(lost)?.success())
+        let accepted = answer.await.map_err(lost)?.success();
+        self.refused.extend((!accepted).then_some(public));
+        Ok(accepted)
     }
 
     #[cfg(unix)]
@@ -93,15 +99,17 @@ impl<H: Handler> Attempts<'_, H> {
         let Ok(mut agent) = AgentClient::connect_env().await else { return Ok(false) };
         for identity in agent.request_identities().await.unwrap_or_default() {
             let AgentIdentity::PublicKey { key, comment } = identity else { continue };
-            if only.is_some_and(|only| only.key_data() != key.key_data()) {
+            let is_it = |other: &PublicKey| other.key_data() == key.key_data();
+            if !only.is_none_or(is_it) || self.refused.iter().any(is_it) || self.session.is_closed() {
                 continue;
             }
             self.tried.push(format!("{comment} (agent)"));
             let hash = self.hash_for(&key).await?;
-            let answer = self.session.authenticate_publickey_with(self.user, key, hash, &mut agent).await;
+            let answer = self.session.authenticate_publickey_with(self.user, key.clone(), hash, &mut agent).await;
             if answer.is_ok_and(|answer| answer.success()) {
                 return Ok(true);
             }
+            self.refused.push(key);
         }
         Ok(false)
     }

@@ -2,6 +2,7 @@
 
 mod channel;
 mod connection;
+mod known_hosts;
 mod login;
 mod trust;
 
@@ -42,7 +43,7 @@ pub enum Login {
     Stack,
     /// The one in this file.
     File(PathBuf),
-    /// The agent's, then those that OpenSSH would try.
+    /// Those in OpenSSH's usual files, then the agent's.
     Personal,
 }
 
@@ -72,7 +73,7 @@ struct Options {
     user: Option<String>,
     /// Default 22.
     port: Option<NonZeroU16>,
-    /// A private key's file. Default: the agent's keys, then `~/.ssh/id_ed25519`, `id_ecdsa` and `id_rsa`.
+    /// A private key's file. Default: `~/.ssh/id_ed25519`, `id_ecdsa` and `id_rsa`, then the agent's keys.
     key: Option<PathBuf>,
     /// Does everything through `sudo`, which must need no password.
     sudo: bool,

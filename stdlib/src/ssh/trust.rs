@@ -1,18 +1,21 @@
 //! Decides whether a host key is the right one.
 
-use std::path::PathBuf;
+use std::io::ErrorKind;
+use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use hl_engine::{Context as _, Cx, Error, Result};
-use russh::keys::known_hosts::known_host_keys_path;
 use russh::keys::{Algorithm, HashAlg, PublicKey};
 
-use super::{PINNED, Target};
+use super::{PINNED, Target, known_hosts};
+
+const OPENSSH_FILES: [&str; 2] = ["~/.ssh/known_hosts", "/etc/ssh/ssh_known_hosts"];
 
 /// What is known of a host's keys before connecting.
+#[derive(Default)]
 pub struct Trust {
     /// Each with where it is recorded.
-    known: Vec<(PublicKey, String)>,
+    known: Vec<(Option<PublicKey>, String)>,
     revoked: Vec<PublicKey>,
 }
 
@@ -22,59 +25,86 @@ struct Pinning(Mutex<()>);
 
 impl Trust {
     pub fn load(cx: &Cx, target: &Target) -> Result<Self> {
+        let mut trust = Self::default();
         if let Some(key) = &target.host_key {
             let key = PublicKey::from_openssh(key).context("the machine's recorded host key is invalid")?;
-            return Ok(Self { known: vec![(key, "the stack's ledger".to_owned())], revoked: Vec::new() });
+            trust.known.push((Some(key), "the stack's ledger".to_owned()));
+            return Ok(trust);
         }
-        let own: PathBuf = cx.path("~/.ssh/known_hosts");
-        let own_text = String::from_utf8_lossy(&std::fs::read(&own).unwrap_or_default()).into_owned();
-        let revoked = own_text.lines().filter_map(|line| entry(line.trim_start().strip_prefix("@revoked")?));
-
-        let in_own = known_host_keys_path(&target.address, target.port, &own)
-            .context(format!("cannot read {}", own.display()))?;
-        let mut known: Vec<_> = in_own.into_iter().map(|(_, key)| (key, own.display().to_string())).collect();
+        for path in OPENSSH_FILES.map(|path| cx.path(path)) {
+            match std::fs::read(&path) {
+                Ok(bytes) => trust.learn(&String::from_utf8_lossy(&bytes), &path, target),
+                Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
+                // Taking it for empty would let in any key.
+                Err(error) => return Err(Error::new(format!("cannot read {}: {error}", path.display()))),
+            }
+        }
         // The user's own file wins, so that accepting a new key there is enough.
-        if known.is_empty() {
-            let place = cx.stack_dir()?.join(PINNED).display().to_string();
-            let pinned = cx.read_stack_file(PINNED)?;
-            let pinned = pinned.lines().filter_map(entry).filter(|(host, _)| *host == target.to_string());
-            known.extend(pinned.map(|(_, key)| (key, place.clone())));
+        if trust.known.is_empty() {
+            trust.learn_pinned(cx, target)?;
         }
-        Ok(Self { known, revoked: revoked.map(|(_, key)| key).collect() })
+        Ok(trust)
+    }
+
+    fn learn(&mut self, text: &str, place: &Path, target: &Target) {
+        let host = target.to_string();
+        for entry in known_hosts::entries(text) {
+            match entry.marker {
+                Some("@revoked") => self.revoked.extend(entry.key()),
+                None if entry.covers(&host) => self.known.push((entry.key(), place.display().to_string())),
+                _ => {}
+            }
+        }
+    }
+
+    fn learn_pinned(&mut self, cx: &Cx, target: &Target) -> Result<()> {
+        self.learn(&cx.read_stack_file(PINNED)?, &cx.stack_dir()?.join(PINNED), target);
+        Ok(())
+    }
+
+    fn keys(&self) -> impl Iterator<Item = &PublicKey> {
+        self.known.iter().filter_map(|(key, _)| key.as_ref())
     }
 
     /// Whether to ask for this type first. A host that showed another type of key would look changed.
     pub fn prefers(&self, algorithm: &Algorithm) -> bool {
-        self.known.iter().any(|(key, _)| match (key.algorithm(), algorithm) {
+        self.keys().any(|key| match (key.algorithm(), algorithm) {
             (Algorithm::Rsa { .. }, Algorithm::Rsa { .. }) => true,
             (known, _) => known == *algorithm,
         })
     }
 
     /// Accepts a known key, pins a first one, and refuses any other.
-    pub fn check(&self, cx: &Cx, target: &Target, shown: &PublicKey) -> Result<()> {
-        let fingerprint = |key: &PublicKey| key.fingerprint(HashAlg::Sha256);
+    pub fn check(&mut self, cx: &Cx, target: &Target, shown: &PublicKey) -> Result<()> {
+        let fingerprint = |key: &PublicKey| key.fingerprint(HashAlg::Sha256).to_string();
         if self.revoked.iter().any(|key| key.key_data() == shown.key_data()) {
-            return Err(Error::new(format!("the host key of {target} is revoked: {}", fingerprint(shown))));
+            return Err(Error::new(format!("the host key of {target} is revoked: {}", fingerprint(shown)))
+                .hint("give the host a new key"));
+        }
+        let pinning = cx.shared::<Pinning>();
+        let _alone = pinning.0.lock().unwrap_or_else(PoisonError::into_inner);
+        // A connection as another user may have pinned one since this was loaded.
+        if self.known.is_empty() {
+            self.learn_pinned(cx, target)?;
         }
         match self.known.first() {
-            _ if self.known.iter().any(|(key, _)| key.key_data() == shown.key_data()) => Ok(()),
-            Some((key, place)) => Err(Error::new(format!("the host key of {target} has changed"))
-                .detail("expected", format!("{} (from {place})", fingerprint(key)))
-                .detail("shown", fingerprint(shown))
-                .hint(format!("someone may be in between; if the host was reinstalled, remove its key from {place}"))),
+            _ if self.keys().any(|key| key.key_data() == shown.key_data()) => Ok(()),
+            Some((key, place)) => {
+                let expected = key.as_ref().map_or_else(|| "a key that cannot be read".to_owned(), fingerprint);
+                let hint =
+                    format!("someone may be in between; if the host was reinstalled, remove its key from {place}");
+                Err(Error::new(format!("the host key of {target} has changed"))
+                    .detail("expected", format!("{expected} (from {place})"))
+                    .detail("shown", fingerprint(shown))
+                    .hint(hint))
+            }
             None => {
-                let pinning = cx.shared::<Pinning>();
-                let _alone = pinning.0.lock().unwrap_or_else(PoisonError::into_inner);
                 let key = shown.to_openssh().context("cannot encode the host key")?;
                 cx.note(format!("{target} is new; its host key is {}", fingerprint(shown)));
-                cx.write_stack_file(PINNED, &format!("{}{target} {key}\n", cx.read_stack_file(PINNED)?))
+                // The file may have been edited, and have lost its last line break.
+                let pinned: String = cx.read_stack_file(PINNED)?.lines().flat_map(|line| [line, "\n"]).collect();
+                cx.write_stack_file(PINNED, &format!("{pinned}{target} {key}\n"))
             }
         }
     }
-}
-
-fn entry(line: &str) -> Option<(&str, PublicKey)> {
-    let mut words = line.split_whitespace();
-    Some((words.next()?, russh::keys::parse_public_key_base64(words.nth(1)?).ok()?))
 }

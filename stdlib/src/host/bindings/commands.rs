@@ -8,10 +8,11 @@ use hl_engine::{Bytes, Cx, Error, Handle, Library, Object, Result, Span};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Watched;
+use super::{Watched, Word};
 use crate::host::capture::KEPT;
 use crate::host::command::CommandRecord;
-use crate::host::{GuardedCommand, Host, Job, Output, quote};
+use crate::host::script::{Line, Script};
+use crate::host::{GuardedCommand, Host, Job, Output};
 
 pub const DEFAULT_TIMEOUT: Span = Span::seconds(3600);
 const QUERY_PATIENCE: Duration = Duration::from_secs(30);
@@ -76,30 +77,24 @@ enum Command {
     Words(Vec<Word>),
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "expected text or a whole number")]
-#[schemars(title = "text")]
-enum Word {
-    Text(String),
-    Number(i64),
-}
-
-impl Word {
-    fn text(&self) -> String {
-        match self {
-            Self::Text(text) => text.clone(),
-            Self::Number(number) => number.to_string(),
-        }
-    }
-}
-
 impl Command {
-    fn text(&self) -> Result<String> {
-        let text = match self {
-            Self::Shell(text) => text.clone(),
-            Self::Words(words) => quote::words(words.iter().map(Word::text)),
+    fn with(&self, env: &BTreeMap<String, Word>) -> Result<Script> {
+        let valid = |name: &str| {
+            name.starts_with(|c: char| !c.is_ascii_digit())
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         };
-        if text.trim().is_empty() { Err(Error::usage("the command is empty")) } else { Ok(text) }
+        if let Some(name) = env.keys().find(|name| !valid(name)) {
+            return Err(Error::usage(format!("`{name}` cannot name an environment variable")));
+        }
+        let command = match self {
+            Self::Shell(text) => Line::Shell(text.clone()),
+            Self::Words(words) => Line::Words(words.iter().map(Word::text).collect()),
+        };
+        let script = Script { env: env.iter().map(|(name, value)| (name.clone(), value.text())).collect(), command };
+        if script.shown().trim().is_empty() {
+            return Err(Error::usage("the command is empty"));
+        }
+        Job::shell(script.text()).check().map(|()| script)
     }
 }
 
@@ -135,39 +130,28 @@ struct QueryOptions {
     timeout: Option<Span>,
 }
 
-fn script(command: &Command, env: &BTreeMap<String, Word>) -> Result<String> {
-    let export = |(name, value): (&String, &Word)| {
-        let valid = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        if !valid || name.is_empty() || name.starts_with(|c: char| c.is_ascii_digit()) {
-            return Err(Error::usage(format!("`{name}` cannot name an environment variable")));
-        }
-        Ok(format!("export {name}={}\n", quote::word(&value.text())))
-    };
-    env.iter().map(export).chain([command.text()]).collect()
-}
-
-fn job(command: &Command, env: &BTreeMap<String, Word>, stdin: Bytes, timeout: Option<Span>) -> Result<Job> {
-    let job = Job::shell(script(command, env)?).shown_as(command.text()?);
-    Ok(job.stdin(stdin.0).timeout(timeout.unwrap_or(DEFAULT_TIMEOUT).0).logged())
+fn job(script: &Script, stdin: Bytes, timeout: Option<Span>) -> Job {
+    let job = Job::shell(script.text()).shown_as(script.shown());
+    job.stdin(stdin.0).timeout(timeout.unwrap_or(DEFAULT_TIMEOUT).0).logged()
 }
 
 async fn run(cx: Cx, Handle(host): Handle<Host>, command: Command, options: Option<RunOptions>) -> Result<Ran> {
     let RunOptions { creates, unless, watch, env, stdin, timeout, name, undo } = options.unwrap_or_default();
-    let job = job(&command, &env, stdin, timeout)?;
+    let job = job(&command.with(&env)?, stdin, timeout);
     let guarded = creates.is_some() || unless.is_some() || watch.is_some();
     if undo.is_some() && !(guarded && name.is_some()) {
         return Err(Error::usage("`undo` needs a `name`, and one of `creates`, `unless` and `watch`"));
     }
     if !guarded {
-        let label = host.label(name.unwrap_or(format!("run {}", command.text()?)));
+        let label = host.label(name.unwrap_or(format!("run {}", job.shown)));
         let output = cx.act(label, async |cx| host.reach.run(cx, &job).await?.or_fail("the command failed")).await?;
         return Ok(Ran::new(&cx, true, output));
     }
     let command = GuardedCommand {
         creates: creates.map(|path| host.path(&cx, &path)).transpose()?,
-        unless: unless.map(|unless| script(&unless, &env)).transpose()?,
+        unless: unless.map(|unless| unless.with(&env)).transpose()?.map(|unless| unless.text()),
         watch: watch.map(|watch| watch.on(&cx, &host)).transpose()?,
-        undo: undo.map(|undo| script(&undo, &env).map(|undo| cx.conceal(&undo))).transpose()?,
+        undo: undo.map(|undo| undo.with(&env)?.conceal(&cx)).transpose()?,
         host,
         name,
         job,
@@ -179,8 +163,8 @@ async fn run(cx: Cx, Handle(host): Handle<Host>, command: Command, options: Opti
 
 async fn query(cx: Cx, Handle(host): Handle<Host>, command: Command, options: Option<QueryOptions>) -> Result<Ran> {
     let QueryOptions { env, stdin, timeout } = options.unwrap_or_default();
-    let job = job(&command, &env, stdin, timeout)?;
+    let job = job(&command.with(&env)?, stdin, timeout);
     let read = async |cx: &Cx| cx.retry(QUERY_PATIENCE, async || host.reach.run(cx, &job).await).await;
-    let output = cx.query(&host.key, host.label(format!("query {}", command.text()?)), read).await?;
+    let output = cx.query(&host.key, host.label(format!("query {}", job.shown)), read).await?;
     Ok(Ran::new(&cx, false, output))
 }

@@ -6,7 +6,7 @@ use hl_engine::{Bytes, Cx, Error, Handle, Library, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Applied;
+use super::{Applied, Word};
 use crate::host::block::BlockRecord;
 use crate::host::dir::{Dir, DirRecord};
 use crate::host::file::FileRecord;
@@ -47,9 +47,9 @@ struct FileOptions {
     /// For a new file, the default is "0644".
     mode: Option<Mode>,
     /// A user's name or number.
-    owner: Option<String>,
+    owner: Option<Word>,
     /// A group's name or number.
-    group: Option<String>,
+    group: Option<Word>,
     /// A command that must accept the new content before it is installed. `%s` stands for a file that holds it.
     validate: Option<String>,
     /// Leaves it when the stack is destroyed.
@@ -62,9 +62,9 @@ struct DirOptions {
     /// For a new directory, the default is "0755".
     mode: Option<Mode>,
     /// A user's name or number.
-    owner: Option<String>,
+    owner: Option<Word>,
     /// A group's name or number.
-    group: Option<String>,
+    group: Option<Word>,
     /// Leaves it when the stack is destroyed.
     keep: bool,
 }
@@ -78,6 +78,17 @@ struct BlockOptions {
     validate: Option<String>,
     /// Leaves it when the stack is destroyed.
     keep: bool,
+}
+
+fn attributes(mode: Option<Mode>, owner: Option<Word>, group: Option<Word>) -> Result<Attributes> {
+    // chown would take these, and what it left would never match the declaration.
+    let account = |given: Option<Word>| match given.as_ref().map(Word::text) {
+        Some(name) if name.is_empty() || name.contains(':') => {
+            Err(Error::usage(format!("`{name}` is not a user or a group")).hint("give `owner` and `group` apart"))
+        }
+        name => Ok(name),
+    };
+    Ok(Attributes { mode, owner: account(owner)?, group: account(group)? })
 }
 
 fn validator(command: Option<String>) -> Result<Option<String>> {
@@ -96,7 +107,7 @@ async fn file(cx: Cx, Handle(host): Handle<Host>, path: String, options: Option<
         (Some(content), None) => Some(Content::new(content.0)),
         (None, source) => source.map(|source| Content::of_file(cx.path(source))).transpose()?,
     };
-    let attributes = Attributes { mode, owner, group };
+    let attributes = attributes(mode, owner, group)?;
     let file = File { path: host.path(&cx, &path)?, host, content, attributes, validate: validator(validate)?, keep };
     let changed = cx.converge(&file).await?.changed;
     Ok(Applied::new(&file.host, Some(file.path), changed))
@@ -104,7 +115,7 @@ async fn file(cx: Cx, Handle(host): Handle<Host>, path: String, options: Option<
 
 async fn dir(cx: Cx, Handle(host): Handle<Host>, path: String, options: Option<DirOptions>) -> Result<Applied> {
     let DirOptions { mode, owner, group, keep } = options.unwrap_or_default();
-    let dir = Dir { path: host.path(&cx, &path)?, host, attributes: Attributes { mode, owner, group }, keep };
+    let dir = Dir { path: host.path(&cx, &path)?, host, attributes: attributes(mode, owner, group)?, keep };
     let changed = cx.converge(&dir).await?.changed;
     Ok(Applied::new(&dir.host, Some(dir.path), changed))
 }

@@ -60,6 +60,23 @@ impl Object for Applied {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected text or a whole number")]
+#[schemars(title = "text")]
+enum Word {
+    Text(String),
+    Number(i64),
+}
+
+impl Word {
+    fn text(&self) -> String {
+        match self {
+            Self::Text(text) => text.clone(),
+            Self::Number(number) => number.to_string(),
+        }
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a path, the result of a resource, or an array of them")]
 #[schemars(title = "paths or results")]
 enum Watched {

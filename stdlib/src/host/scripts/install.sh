@@ -13,14 +13,16 @@ arrived=$(hl_sha256 <"$temporary")
 hl_set_attributes "$temporary" "$5" "$6" "$7"
 
 if [ -n "$validate" ]; then
-  (eval "$validate") </dev/null >&2 || exit 65
+  (export hl_candidate="$temporary" && eval "$validate") </dev/null >&2 || exit 65
 fi
 if [ -n "$old_digest" ]; then
   current=$(hl_sha256 <"$path")
   [ "${current%% *}" = "$old_digest" ] || exit 76
+elif [ -e "$path" ]; then
+  exit 76
 fi
 
 if ! said=$(LC_ALL=C mv -f "$temporary" "$path" 2>&1); then
   # A file that is a mount of its own, as /etc/hosts is in a container, can only be written in place.
-  case $said in *busy*) cat "$temporary" >"$path" ;; *) hl_fail "$said" ;; esac
+  case $said in *"esource busy") cat "$temporary" >"$path" ;; *) hl_fail "$said" ;; esac
 fi

@@ -9,7 +9,7 @@ if [ -L "$path" ] || { [ -e "$path" ] && ! test "$kind" "$path"; }; then
 elif [ -f "$path" ]; then
   rm -f "$path" || exit 1
 elif [ -d "$path" ]; then
-  if [ -n "$(ls -A "$path")" ]; then
+  if [ "$(ls -A "$path" && echo _)" != _ ]; then
     echo "it is not empty"
     exit
   fi
