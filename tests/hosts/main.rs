@@ -1,7 +1,21 @@
-//! Tests of the host functions through the binary, on this machine and over a real sshd.
+//! Tests of the host functions through the binary: on this machine, over a real sshd, and with BusyBox's tools.
+
 #![cfg(unix)]
+#![allow(clippy::unwrap_used, reason = "a failed set-up fails the test")]
 
 #[path = "../support/mod.rs"]
 mod support;
 
+#[macro_use]
+mod bench;
+
+mod blocks;
+mod commands;
 mod connections;
+mod files;
+mod guards;
+mod host_keys;
+mod logins;
+mod paths;
+mod secrets;
+mod survivors;
