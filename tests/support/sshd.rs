@@ -23,12 +23,15 @@ use tempfile::TempDir;
 
 use super::program;
 
+/// A connection, and the thread that waits for its server to end.
+type Served = (TcpStream, JoinHandle<()>);
+
 pub struct Sshd {
     _dir: TempDir,
     root: PathBuf,
     pub port: u16,
     pub user: String,
-    served: Arc<Mutex<Vec<(TcpStream, JoinHandle<()>)>>>,
+    served: Arc<Mutex<Vec<Served>>>,
     closing: Arc<AtomicBool>,
     listener: Option<JoinHandle<()>>,
 }
