@@ -7,12 +7,18 @@ export const HTTPS_PORT = 30443;
 
 fn params() {
     #{
-        ingress: param("ingress", "traefik", "The ingress controller", #{ choices: ["traefik", "nginx", "none"], remember: true }),
+        ingress: param("ingress", "traefik", "The ingress controller", #{
+            choices: ["traefik", "nginx", "none"],
+            remember: true,
+        }),
         nfs: param("nfs", true, "Run an NFS server, and make it the default storage", #{ remember: true }),
         argocd: param("argocd", true, "Install Argo CD", #{ remember: true }),
         monitoring: param("monitoring", true, "Install Prometheus, Alertmanager and Grafana", #{ remember: true }),
-        retention: param("retention", "15d", "How long Prometheus keeps data", #{ pattern: `\d+[hdwy]`, remember: true }),
-        domain: param("domain", "", "The applications' domain, if not EDGE.nip.io", #{ pattern: "([a-z0-9]([a-z0-9.-]*[a-z0-9])?)?", remember: true }),
+        retention: param("retention", "15d", "How long metrics are kept", #{ pattern: `\d+[hdwy]`, remember: true }),
+        domain: param("domain", "", "The applications' domain, if not EDGE.nip.io", #{
+            pattern: "([a-z0-9]([a-z0-9.-]*[a-z0-9])?)?",
+            remember: true,
+        }),
         charts: charts::params(),
     }
 }
@@ -28,7 +34,9 @@ fn install(cluster, settings, edge, storage) {
     if settings.ingress == "none" { return #{}; }
 
     let sites = groups.reduce(|all, group| all + group, []);
-    let urls = parallel(sites, |site| publish(cluster, edge, site + #{ host: `${site.name}.${domain}`, class: settings.ingress }));
+    let urls = parallel(sites, |site| {
+        publish(cluster, edge, site + #{ host: `${site.name}.${domain}`, class: settings.ingress })
+    });
     urls.reduce(|all, url| all + url, #{})
 }
 
@@ -37,7 +45,7 @@ fn install(cluster, settings, edge, storage) {
 private fn ingress(cluster, settings) {
     if settings.ingress == "none" { return []; }
     let name = if settings.ingress == "nginx" { "ingress-nginx" } else { "traefik" };
-    if name == "ingress-nginx" { warn("ingress-nginx has had no fixes since March 2026, and 4.12.0 has a known flaw (CVE-2025-1974)"); }
+    if name == "ingress-nginx" { warn("ingress-nginx has had no security fixes since March 2026"); }
     let chart = settings.charts[name];
     helm::release(cluster, name, chart + #{ namespace: name, values: template(`charts/${name}.yaml.j2`, #{
         version: chart.version,
@@ -51,7 +59,10 @@ private fn ingress(cluster, settings) {
 
 private fn argocd(cluster, settings, domain) {
     if !settings.argocd { return []; }
-    let values = template("charts/argocd.yaml.j2", #{ admin_password_hash: bcrypt(password("argocd")), url: `http://argocd.${domain}` });
+    let values = template("charts/argocd.yaml.j2", #{
+        admin_password_hash: bcrypt(password("argocd")),
+        url: `http://argocd.${domain}`,
+    });
     helm::release(cluster, "argocd", settings.charts.argocd + #{ namespace: "argocd", values: values });
     [#{ name: "argocd", namespace: "argocd", service: "argocd-server", port: 80 }]
 }
@@ -70,7 +81,8 @@ private fn monitoring(cluster, settings) {
         persistent: settings.nfs,
         retention: settings.retention,
     });
-    helm::release(cluster, "kube-prometheus-stack", settings.charts.monitoring + #{ namespace: "monitoring", values: values, timeout: "10m" });
+    let options = settings.charts.monitoring + #{ namespace: "monitoring", values: values, timeout: "10m" };
+    helm::release(cluster, "kube-prometheus-stack", options);
     [["grafana", 80], ["prometheus", 9090], ["alertmanager", 9093]].map(|site| #{
         name: site[0],
         namespace: "monitoring",
@@ -84,7 +96,7 @@ private fn publish(cluster, edge, site) {
     cluster.apply(template("ingress.yaml.j2", site));
     let url = `http://${site.host}`;
     wait_until(url, #{ timeout: "10m", every: "1s" }, || {
-        let answer = edge.query(["curl", "-fsS", "-m", 5, "--noproxy", "*", "-o", "/dev/null", "-H", `Host: ${site.host}`, "127.0.0.1"]);
+        let answer = edge.query(["curl", "-fsS", "-m", 5, "--noproxy", "*", "-H", `Host: ${site.host}`, "127.0.0.1"]);
         if answer.code != 0 { throw answer.stderr; }
         true
     });

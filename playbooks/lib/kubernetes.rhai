@@ -11,7 +11,10 @@ fn params() {
     };
     let settings = #{
         version: param("kubernetes", "1.36.5", "The version of Kubernetes", #{ remember: true }),
-        runtime: param("runtime", "containerd", "The container runtime", #{ choices: ["containerd", "docker"], remember: true }),
+        runtime: param("runtime", "containerd", "The container runtime", #{
+            choices: ["containerd", "docker"],
+            remember: true,
+        }),
         cni: param("cni", "flannel", "The pod network", #{ choices: ["flannel", "weave"], remember: true }),
         pod_cidr: param("pod_cidr", "10.244.0.0/16", "The pods' addresses", #{ remember: true }),
         service_cidr: param("service_cidr", "10.96.0.0/12", "The services' addresses", #{ remember: true }),

@@ -2,7 +2,10 @@
 
 fn params() {
     let keys = param("ssh_keys", [], "Public keys, or their files, that may log in as ubuntu", #{ remember: true });
-    let dns = param("dns", [], "DNS servers to use instead of the network's", #{ pattern: `[\d.]{7,15}|[\da-fA-F:]*:[\da-fA-F:]*`, remember: true });
+    let dns = param("dns", [], "DNS servers to use instead of the network's", #{
+        pattern: `(\d{1,3}\.){3}\d{1,3}|[\da-fA-F:]*:[\da-fA-F:]*`,
+        remember: true,
+    });
     #{ keys: keys.map(|key| public_key(key)), dns: dns }
 }
 

@@ -9,7 +9,8 @@ fn serve(host, secret, clients) {
     let unit = `postgresql@${version}-main`;
 
     let listen = host.file(`${dir}/conf.d/hl.conf`, #{ content: template("postgresql/listen.conf.j2") });
-    let allowed = host.block(`${dir}/pg_hba.conf`, "clients", template("postgresql/hba.conf.j2", #{ clients: clients }));
+    let rules = template("postgresql/hba.conf.j2", #{ clients: clients });
+    let allowed = host.block(`${dir}/pg_hba.conf`, "clients", rules);
     host.service(unit, #{ watch: listen });
     // A new client must not cost the others their connections.
     host.run(["systemctl", "reload", unit], #{ name: "reload PostgreSQL", watch: allowed });

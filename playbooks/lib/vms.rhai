@@ -27,8 +27,11 @@ fn layout(prefix, masters, workers) {
 
 /// `number` ends the VM's address, if addresses are static.
 private fn vm(name, options, number) {
-    let apt_mirror = param("apt_mirror", "", "URL of a mirror of Ubuntu's packages", #{ pattern: `(https?://\S+)?`, remember: true });
-    let network = param("static_network", "", "A Multipass network on which to give static addresses", #{ remember: true });
+    let apt_mirror = param("apt_mirror", "", "URL of a mirror of Ubuntu's packages", #{
+        pattern: `(https?://\S+)?`,
+        remember: true,
+    });
+    let network = param("static_network", "", "A Multipass network for static addresses", #{ remember: true });
     let subnet = param("static_subnet", "192.168.50.0/24", "The /24 of those addresses", #{
         pattern: `((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)\.){3}0/24`,
         remember: true,

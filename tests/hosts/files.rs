@@ -15,6 +15,7 @@ everywhere!(
     a_mode_is_exact,
     owners_are_set_and_outlast_new_content,
     invalid_content_is_not_installed,
+    a_file_that_was_never_made_is_not_destroyed_for_anothers,
     a_plan_shows_the_text_only_of_public_files,
 );
 
@@ -118,6 +119,13 @@ fn invalid_content_is_not_installed(bench: &Bench) {
         assert_eq!(bench.read("a b/f"), format!("good {round}"));
         assert_eq!(fs::read_dir(bench.path("a b")).unwrap().count(), 1);
     }
+}
+
+fn a_file_that_was_never_made_is_not_destroyed_for_anothers(bench: &Bench) {
+    bench.play(r#"host.file("f", #{ content: "mine", validate: "false %s" });"#).run().code(1);
+    bench.write("f", "by hand");
+    bench.site.hl("destroy site.rhai --yes").ok();
+    assert_eq!(bench.read("f"), "by hand");
 }
 
 fn a_plan_shows_the_text_only_of_public_files(bench: &Bench) {

@@ -15,7 +15,8 @@ const KUBECTL: &str = "kubectl --context multipass-ha --request-timeout 10s";
 fn multipass_ha_from_nothing_to_nothing() {
     let Some(lab) = Lab::with("") else { return };
     lab.text(&format!("mkdir -p ~/.kube; echo '{OWN_KUBECONFIG}' >~/.kube/config"));
-    lab.text("multipass launch --name theirs; multipass launch --name binned; multipass stop theirs; multipass delete binned");
+    lab.text("multipass launch --name theirs; multipass stop theirs");
+    lab.text("multipass launch --name binned; multipass delete binned");
 
     refuses_bad_variables(&lab);
     is_built_as_planned(&lab);
@@ -108,10 +109,11 @@ fn serves_its_applications(lab: &Lab) {
 
 /// What would show a restart of any service or pod, or a new revision of any release.
 fn vital_signs(lab: &Lab, vms: &[&str]) -> Vec<String> {
-    let units = "systemctl show -p ExecMainStartTimestampMonotonic kubelet containerd haproxy nfs-server 'postgresql@*'; \
-                 pgrep -x haproxy || true";
+    let units = "systemctl show -p ExecMainStartTimestampMonotonic kubelet containerd haproxy nfs-server \
+                 'postgresql@*'; pgrep -x haproxy || true";
     let pods = format!(
-        "{KUBECTL} get pods -A -o custom-columns=:.metadata.uid,:.status.containerStatuses[*].restartCount,:.spec.nodeName"
+        "{KUBECTL} get pods -A \
+         -o custom-columns=:.metadata.uid,:.status.containerStatuses[*].restartCount,:.spec.nodeName"
     );
     let pods =
         lab.text(&pods).lines().filter(|line| vms.iter().any(|vm| line.ends_with(vm))).map(str::to_owned).collect();

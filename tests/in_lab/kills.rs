@@ -5,8 +5,9 @@ use std::time::Duration;
 use crate::cluster::assert_healthy;
 use crate::lab::{Lab, changes};
 
-const RUN: &str = "run $HA --var prefix=b --var workers=1 --var static_network=labnet --var dns=1.1.1.1 --var ssh_keys=~/key.pub \
-                   --var ingress=nginx --var monitoring=false --var nfs=false --var postgresql=false";
+const RUN: &str = "run $HA --var prefix=b --var workers=1 --var static_network=labnet --var dns=1.1.1.1 \
+                   --var ssh_keys=~/key.pub --var registry_mirror=https://registry.lab.test --var ingress=nginx \
+                   --var kubernetes_mirror=http://pkgs.k8s.io/ --var monitoring=false --var nfs=false --var postgresql=false";
 const NOTE: &str = "/var/lib/hl/kubeadm.json";
 
 #[test]
@@ -39,7 +40,7 @@ fn killed_at_each_long_step_the_same_command_ends_in_a_healthy_cluster() {
     lab.text("multipass stop --force b-master-1");
 
     kill_at(&["b-master-2", "[certs] Using certificateDir"], 0);
-    kill_at(&["release argocd", "helm upgrade"], 1500);
+    kill_at(&["release argocd", "running helm install"], 1500);
 
     lab.sh(&format!("hl {RUN}")).ok();
     assert_eq!(authority(), first, "a cluster whose API answered was reset");
@@ -49,7 +50,10 @@ fn killed_at_each_long_step_the_same_command_ends_in_a_healthy_cluster() {
     assert_eq!(lab.text("hl output edge"), "192.168.50.10");
     lab.sh("curl -fsS $(hl output argocd)").ok().says("argocd argocd-server");
     lab.sh("kubectl get node b-worker-0 -o wide").says(" 192.168.50.21 ");
-    lab.sh("ssh -F none -i ~/key -o StrictHostKeyChecking=no -o UserKnownHostsFile=~/seen ubuntu@192.168.50.11 resolvectl dns").ok().says("1.1.1.1");
+    lab.sh("cat $HL_LAB_DIR/state/mirror.log").says("registry.lab.test/v2/kube-apiserver");
+    assert!(lab.on("b-worker-0", "apt-cache policy kubeadm").contains("http://pkgs.k8s.io/core"));
+    let ssh = "ssh -F none -i ~/key -o StrictHostKeyChecking=accept-new -o UserKnownHostsFile=~/seen";
+    lab.sh(&format!("{ssh} ubuntu@192.168.50.11 resolvectl dns")).ok().says("1.1.1.1");
 
     a_cluster_that_is_down_is_not_reset(&lab);
     assert_eq!(authority(), first);

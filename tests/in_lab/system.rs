@@ -46,7 +46,8 @@ fn packages_and_services_follow_their_declaration() {
     lab.sh("hl run site.rhai --var packages=no-such-thing").code(1).says("Unable to locate package no-such-thing");
 
     // Another program holds apt's lock for a while.
-    let hold = "import fcntl, time; lock = open('/var/lib/dpkg/lock-frontend', 'w'); fcntl.lockf(lock, fcntl.LOCK_EX); time.sleep(8)";
+    let hold = "import fcntl, time; lock = open('/var/lib/dpkg/lock-frontend', 'w'); \
+                fcntl.lockf(lock, fcntl.LOCK_EX); time.sleep(8)";
     lab.on("a", &format!("systemd-run --quiet python3 -c \"{hold}\""));
     lab.sh("hl run site.rhai -v --var packages=tree").ok().says("apt is busy");
 }

@@ -101,6 +101,9 @@ pub struct FileRecord {
     reach: Reach,
     #[serde(flatten)]
     place: Place,
+    /// The digest of what was about to be created, until that is known to have worked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    intended: Option<String>,
 }
 
 impl File {
@@ -161,11 +164,13 @@ impl Resource for File {
             let output = reach.run(cx, &Job::script(r#"hl_set_attributes "$@""#, arguments)).await?;
             output.or_fail(format!("cannot change the attributes of {}", self.path))?;
         }
-        Ok(found)
+        Ok(Found { kind: Kind::Regular, ..found })
     }
 
     fn record(&self, found: &Found) -> FileRecord {
-        FileRecord { reach: self.host.reach.clone(), place: found.place.clone() }
+        let digest = || self.content.as_ref().map_or_else(|| digest(""), |content| content.digest.clone());
+        let intended = (found.kind == Kind::Absent).then(digest);
+        FileRecord { reach: self.host.reach.clone(), place: found.place.clone(), intended }
     }
 
     fn fingerprint(&self, found: &Found) -> Option<String> {
@@ -177,6 +182,13 @@ impl Record for FileRecord {
     const KIND: &'static str = "host.file";
 
     async fn remove(&self, cx: &Cx) -> Result<Removal> {
+        if let Some(intended) = &self.intended {
+            let found = Found::at(cx, &self.reach, &self.place.path, "", 0).await?;
+            // The stack's own was never made, so this one is someone else's.
+            if found.kind == Kind::Regular && found.digest != *intended {
+                return Ok(Removal::Gone);
+            }
+        }
         self.place.remove(cx, &self.reach, Kind::Regular).await
     }
 }

@@ -23,8 +23,8 @@ pub fn declare(library: &mut Library) {
     library
         .function("kubeadm::cluster(options)", cluster)
         .doc(
-            "A Kubernetes cluster on Debian or Ubuntu hosts, with every node ready. It finishes an init or join that was \
-             cut short, and never resets a cluster that is merely down. The kubeconfig goes to \
+            "A Kubernetes cluster on Debian or Ubuntu hosts, with every node ready. It finishes an init or \
+             join that was cut short, and never resets a cluster that is merely down. The kubeconfig goes to \
              `~/.kube/config-<stack>`, and into `~/.kube/config` as one more context.",
         )
         .example(
@@ -33,7 +33,7 @@ pub fn declare(library: &mut Library) {
         );
     library
         .function("kubeadm::check(options)", check)
-        .doc("Refuses settings that `kubeadm::cluster` would, so that a playbook can find out before it makes any machine.")
+        .doc("Refuses the version, ranges and mirrors that `kubeadm::cluster` would, before any machine is made.")
         .example(r#"kubeadm::check(#{ version: "1.36.5", pod_cidr: "10.244.0.0/16" });"#);
 }
 

@@ -1,4 +1,4 @@
-//! The order in which a cluster is built. The same list makes a new one, finishes a half-made one and checks a whole one.
+//! The order in which a cluster is built. The same list makes one, finishes one and checks one.
 
 use hl_engine::{Cx, Error, Label, Poll, Result, all};
 
@@ -7,18 +7,10 @@ use super::facts::Facts;
 use super::init::{Init, Live, Progress};
 use super::kubeconfig::KubeContext;
 use super::membership::Membership;
-use super::prepare::Preparation;
+use super::prepare::{self, Preparation};
 use super::spec::{Node, Spec};
-use crate::host::{GuardedCommand, Job};
+use crate::host::{GuardedCommand, Host, Job};
 use crate::k8s::{ApplyOptions, Cluster};
-
-/// Gives root and the user who logs in a kubeconfig, unless they have one.
-const EACH_USER: &str = r#"for user in root $SUDO_USER; do
-  home=$(getent passwd "$user" | cut -d : -f 6)
-  [ ! -e "$home/.kube/config" ] || continue"#;
-const GIVE_KUBECONFIG: &str = r#"
-  install -d -m 700 -o "$user" "$home/.kube" && install -m 600 -o "$user" /etc/kubernetes/admin.conf "$home/.kube/config" || exit 1
-done"#;
 
 pub async fn build(cx: &Cx, spec: &Spec) -> Result<Cluster> {
     let facts = survey(cx, spec).await?;
@@ -33,7 +25,7 @@ pub async fn build(cx: &Cx, spec: &Spec) -> Result<Cluster> {
     let cluster = export(cx, spec, live).await?;
     let options = ApplyOptions { wait: false, ..ApplyOptions::default() };
     cx.step("Pod network", async |cx| cluster.apply(cx, network, options).await).await?;
-    let names = cx.step("Join the nodes", async |cx| join(cx, spec, live).await).await?;
+    let names = cx.step("Join the nodes", async |cx| join(cx, spec, live, &facts).await).await?;
 
     let label = Label::on(&spec.name, "wait for the nodes");
     cx.settle(label, async |cx| await_health(cx, spec, &cluster, &names).await).await?;
@@ -80,25 +72,41 @@ async fn export(cx: &Cx, spec: &Spec, live: Option<&Live>) -> Result<Cluster> {
 }
 
 /// Gives the nodes' names. A control plane that fails to join stops those after it.
-async fn join(cx: &Cx, spec: &Spec, live: Option<&Live>) -> Result<Vec<String>> {
-    let join = async |node: &Node| {
+async fn join(cx: &Cx, spec: &Spec, live: Option<&Live>, before: &[Option<Facts>]) -> Result<Vec<String>> {
+    let join = async |(node, before): (&Node, &Option<Facts>)| {
         let standing = cx.converge(&Membership { spec, node, live }).await?.state;
+        if !before.as_ref().is_some_and(Facts::is_established) {
+            prepare::kubelet(cx, &node.host).await?;
+        }
+        if node.control_plane {
+            give_kubeconfig(cx, &node.host).await?;
+        }
         Ok(standing.map(|standing| standing.facts.hostname))
     };
+    let (control_planes, workers): (Vec<_>, Vec<_>) =
+        spec.nodes.iter().zip(before).partition(|(node, _)| node.control_plane);
     let mut names = Vec::new();
-    for node in spec.control_planes() {
+    for node in control_planes {
         names.push(join(node).await?);
-        let give = Job::shell(format!("{EACH_USER}{GIVE_KUBECONFIG}")).shown_as("install admin.conf ~/.kube/config");
-        cx.converge(&GuardedCommand::unless(
-            &node.host,
-            "kubeconfig for kubectl",
-            format!("{EACH_USER}\nexit 1\ndone"),
-            give,
-        ))
-        .await?;
     }
-    names.extend(all(spec.workers().map(join)).await?);
+    names.extend(all(workers.into_iter().map(join)).await?);
     Ok(names.into_iter().flatten().collect())
+}
+
+/// Lets root and the user who logs in use kubectl, unless they have a kubeconfig already.
+async fn give_kubeconfig(cx: &Cx, host: &Host) -> Result<()> {
+    let each_without = |action: &str| {
+        format!(
+            r#"for user in root $SUDO_USER; do
+                dir=$(getent passwd "$user" | cut -d : -f 6)/.kube
+                [ -e "$dir/config" ] || {{ {action}; }} || exit 1
+            done"#
+        )
+    };
+    let install = r#"install -d -m 700 -o "$user" "$dir" &&
+        install -m 600 -o "$user" /etc/kubernetes/admin.conf "$dir/config""#;
+    let job = Job::shell(each_without(install)).shown_as("install admin.conf ~/.kube/config");
+    cx.converge(&GuardedCommand::unless(host, "kubeconfig for kubectl", each_without("false"), job)).await.map(drop)
 }
 
 async fn await_health(cx: &Cx, spec: &Spec, cluster: &Cluster, names: &[String]) -> Result<()> {

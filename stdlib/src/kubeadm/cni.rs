@@ -98,8 +98,10 @@ mod tests {
 
     #[test]
     fn flannel_gets_the_pod_range_and_the_nodes_address() {
-        let text = "{kind: ConfigMap, metadata: {name: kube-flannel-cfg}, data: {net-conf.json: '{\"Network\": \"x\", \"A\": 1}'}}\n---\n\
-                    {kind: DaemonSet, metadata: {name: kube-flannel-ds}, spec: {template: {spec: {containers: [{name: kube-flannel, args: [-a]}]}}}}";
+        let text = "{kind: ConfigMap, metadata: {name: kube-flannel-cfg}, \
+                    data: {net-conf.json: '{\"Network\": \"x\", \"A\": 1}'}}\n---\n\
+                    {kind: DaemonSet, metadata: {name: kube-flannel-ds}, \
+                    spec: {template: {spec: {containers: [{name: kube-flannel, args: [-a]}]}}}}";
         let objects = fit(Cni::Flannel, text, "10.1.0.0/16").unwrap();
         assert_eq!(objects[0]["data"]["net-conf.json"], r#"{"Network":"10.1.0.0/16","A":1}"#);
         assert_eq!(
@@ -110,10 +112,12 @@ mod tests {
 
     #[test]
     fn weave_gets_the_pod_range_and_pinned_images() {
-        let text = "{kind: List, items: [{kind: DaemonSet, metadata: {name: weave-net}, spec: {template: {spec: {containers: \
-                    [{name: weave, image: 'w:latest', env: [{name: IPALLOC_RANGE, value: x}]}]}}}}]}";
+        let text = "{kind: List, items: [{kind: DaemonSet, metadata: {name: weave-net}, \
+                    spec: {template: {spec: {containers: [{name: weave, image: 'w:latest', \
+                    env: [{name: IPALLOC_RANGE, value: x}]}]}}}}]}";
         let objects = fit(Cni::Weave, text, "10.1.0.0/16").unwrap();
-        let expected = json!({ "name": "weave", "image": "w:2.8.1", "env": [{ "name": "IPALLOC_RANGE", "value": "10.1.0.0/16" }] });
+        let env = json!([{ "name": "IPALLOC_RANGE", "value": "10.1.0.0/16" }]);
+        let expected = json!({ "name": "weave", "image": "w:2.8.1", "env": env });
         assert_eq!(objects[0]["spec"]["template"]["spec"]["containers"][0], expected);
     }
 

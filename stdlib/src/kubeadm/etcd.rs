@@ -38,7 +38,7 @@ impl Member {
     }
 }
 
-/// The member of this name or at this address. A rebuilt machine has the one, and a member that never started the other.
+/// The member of this name or at this address. One that never started has no name.
 pub async fn member(live: &Live, hostname: &str, address: &str) -> Result<Option<Member>> {
     find(&etcdctl(live, None, &["member", "list", "--write-out=json"]).await?, hostname, address)
 }

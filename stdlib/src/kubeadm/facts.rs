@@ -160,7 +160,8 @@ mod tests {
         let facts = Facts::parse(
             "hostname=Master-0\nused=yes\napi=ok\nnote={\"mark\":{\"stack\":\"s\",\"id\":\"1\"},\"stage\":\"joined\",\
              \"address\":\"192.0.2.1\",\"control_plane\":true,\"version\":\"1.34.3\",\"endpoint\":\"lb:6443\",\
-             \"runtime\":\"containerd\",\"cni\":\"flannel\",\"pod_cidr\":\"10.244.0.0/16\",\"service_cidr\":\"10.96.0.0/12\"}",
+             \"runtime\":\"containerd\",\"cni\":\"flannel\",\
+             \"pod_cidr\":\"10.244.0.0/16\",\"service_cidr\":\"10.96.0.0/12\"}",
         );
         assert!(facts.is_established() && facts.serving);
         assert_eq!(facts.hostname, "master-0");

@@ -56,8 +56,10 @@ fn judge(nodes: &[(Node, Facts)]) -> Result<Verdict> {
         (Some((index, (node, facts))), None) if node.control_plane && facts.stage() == Some(Stage::Initializing) => {
             Ok(Verdict::Cut(index))
         }
-        (Some((_, (node, _))), _) => Err(Error::new(format!("{} is part of a cluster whose control planes are all gone", node.host.name))
-            .hint("restore a control plane, or destroy the stack and build it again; hl does not start a new cluster over an old one")),
+        (Some((_, (node, _))), _) => {
+            Err(Error::new(format!("{} is part of a cluster whose control planes are all gone", node.host.name))
+                .hint("restore a control plane, or destroy the stack and build it again"))
+        }
     }
 }
 

@@ -250,7 +250,8 @@ mod tests {
     use super::*;
 
     const OWN: &str = "{apiVersion: v1, kind: Config, current-context: work, preferences: {colors: true}, \
-                       clusters: [{name: work, cluster: {server: x}}], users: [{name: work, user: {exec: {command: y}}}], \
+                       clusters: [{name: work, cluster: {server: x}}], \
+                       users: [{name: work, user: {exec: {command: y}}}], \
                        contexts: [{name: work, context: {cluster: work, user: work}}]}";
 
     fn with_ours(config: &Config) -> Config {

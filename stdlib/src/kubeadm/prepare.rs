@@ -22,6 +22,11 @@ const FETCH_KEY: &str = r#"key=$(curl --fail --silent --show-error --location --
 case $key in *"BEGIN PGP PUBLIC KEY"*) ;; *) hl_fail "$1 is not a signing key" ;; esac
 umask 022 && mkdir -p "${2%/*}" && printf '%s\n' "$key" >"$2""#;
 
+/// Only for a node that has joined: until then a kubelet has no configuration, and restarts in a loop.
+pub async fn kubelet(cx: &Cx, host: &Host) -> Result<()> {
+    cx.converge(&Service::new(host, "kubelet", Watch::default())).await.map(drop)
+}
+
 pub struct Preparation<'a> {
     pub cx: &'a Cx,
     pub spec: &'a Spec,
@@ -37,9 +42,8 @@ impl Preparation<'_> {
         self.kernel().await?;
         self.packages().await?;
         runtime::set_up(self).await?;
-        // Until it has joined, a kubelet has no configuration and restarts in a loop.
         if self.facts.is_some_and(Facts::is_established) {
-            self.cx.converge(&Service::new(self.host, "kubelet", Watch::default())).await?;
+            kubelet(self.cx, self.host).await?;
         }
         Ok(())
     }

@@ -94,8 +94,8 @@ impl Multipass {
     async fn check(cx: &Cx) -> Result<Self> {
         let multipass = program::find("multipass").map(Self).ok_or_else(|| {
             Error::new("Multipass is not installed").hint(
-                "install it from https://canonical.com/multipass/install (on Linux: sudo snap install multipass), or try \
-                 the playbook with no hypervisor in hl's lab: tests/lab/run hl run PLAYBOOK",
+                "install it from https://canonical.com/multipass/install (on Linux: sudo snap install multipass), \
+                 or try the playbook with no hypervisor in hl's lab: tests/lab/run hl run PLAYBOOK",
             )
         })?;
         // Unlike `version`, this fails when the daemon does not answer.
@@ -233,7 +233,8 @@ mod tests {
     #[test]
     fn reads_every_dialect_of_a_listing() {
         let text = "Warning! The driver is deprecated.\r\n\
-                    {\"name\": \"a\", \"state\": \"Delayed Shutdown\", \"ipv4\": [\"N/A\", \"10.0.0.2\"], \"zone\": {}}\r\n";
+                    {\"name\": \"a\", \"state\": \"Delayed Shutdown\", \
+                    \"ipv4\": [\"N/A\", \"10.0.0.2\"], \"zone\": {}}\r\n";
         let instance: Instance = json(text).unwrap();
         assert_eq!(instance.state, Power::Running);
         assert_eq!(instance.addresses().collect::<Vec<_>>(), [Ipv4Addr::new(10, 0, 0, 2)]);

@@ -129,18 +129,21 @@ impl Declared {
     fn claim(&self, name: &VmName, mark: &Mark, power: &Power, state: &VmState) -> Result<Option<Change>> {
         let vm = format!("the VM {name}");
         match (power, &state.guest) {
-            (Power::Deleted, _) => Err(Error::new(format!("{vm} is deleted but not purged, so its name is taken")).hint(format!(
-                "bring it back with `multipass recover {name}`, or destroy it for good with `multipass delete --purge {name}`"
-            ))),
+            (Power::Deleted, _) => Err(Error::new(format!("{vm} is deleted but not purged, so its name is taken"))
+                .hint(format!(
+                    "`multipass recover {name}` brings it back, and `multipass delete --purge {name}` ends it"
+                ))),
             (_, Some(Guest::Ours(_))) => Ok(None),
-            (Power::Unknown, None) => Err(Error::new(format!("Multipass gives the state of {name} as Unknown, and it cannot be reached"))
-                .hint(format!("cut its power with `multipass stop --force {name}`, then run again"))),
+            (Power::Unknown, None) => {
+                Err(Error::new(format!("{name} does not answer, and Multipass gives its state as Unknown"))
+                    .hint(format!("cut its power with `multipass stop --force {name}`, then run again")))
+            }
             (Power::Other(word), None) => Err(Error::new(format!("Multipass gives the state of {name} as {word}"))),
             (_, None) if state.recorded.is_some() => Ok(None),
             _ if self.adopt => Ok(Some(Change::named("adopted"))),
             (_, Some(Guest::Foreign(found))) => mark.claim(vm, found.as_ref()).map(|()| None),
             (_, None) => Err(Error::new(format!("{vm} exists, and this stack has no record of it"))
-                .hint("give yours another name; or, if this one is the stack's, start it so that its mark can be read")),
+                .hint("give yours another name; if this one is the stack's, start it so that its mark shows")),
         }
     }
 }

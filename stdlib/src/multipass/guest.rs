@@ -15,8 +15,9 @@ pub const MARK_PATH: &str = "/etc/hl-stack.json";
 const USER: &str = "ubuntu";
 
 /// Whether the mark may be still to come is asked first, so that no mark written in between is missed.
-const IDENTIFY: &str = "[ -e /var/lib/cloud/instance/boot-finished ] || [ ! -d /var/lib/cloud ] && echo booted || echo booting; \
-                        cut -d ' ' -f 1,2 /etc/ssh/ssh_host_ed25519_key.pub && { cat $1 2>/dev/null || true; }";
+const IDENTIFY: &str = "\
+    [ -e /var/lib/cloud/instance/boot-finished ] || [ ! -d /var/lib/cloud ] && echo booted || echo booting; \
+    cut -d ' ' -f 1,2 /etc/ssh/ssh_host_ed25519_key.pub && { cat $1 2>/dev/null || true; }";
 const ADOPT: &str =
     "mkdir -p -m 700 ~/.ssh && printf '\\n%s\\n' \"$1\" >>~/.ssh/authorized_keys && echo \"$2\" | sudo -n tee $3";
 

@@ -22,7 +22,8 @@ impl FromStr for VmName {
         let allowed = text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
         if !allowed || text.len() > 63 || !text.starts_with(char::is_alphabetic) || text.ends_with('-') {
             return Err(format!(
-                "`{text}` cannot name a VM: use up to 63 lower-case letters, digits and `-`, with a letter first and no `-` last"
+                "`{text}` cannot name a VM: use up to 63 lower-case letters, digits and `-`, \
+                 with a letter first and no `-` last"
             ));
         }
         if text == "primary" {

@@ -13,13 +13,6 @@ use crate::host::{Attributes, File, GuardedCommand, Host, Job, Mode};
 
 const NETPLAN: &str = "/etc/netplan/60-hl-static.yaml";
 
-/// Brings the interface up and waits for its address. Only this interface is touched: SSH runs over the other.
-const APPLY: &str = r#"for link in /sys/class/net/*; do [ "$(cat "$link/address")" != "$1" ] || break; link=; done 2>/dev/null
-[ -n "$link" ] || hl_fail "the VM has no interface with the MAC address $1, and can only get one when it is launched"
-netplan generate && networkctl reload && networkctl reconfigure "${link##*/}" || exit 1
-for _ in $(seq 150); do ip -o -4 address | grep -qF " $2 " && exit; sleep 0.2; done
-hl_fail "the address $2 did not appear""#;
-
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Nic {
@@ -70,8 +63,12 @@ impl Nic {
         let attributes = Attributes { mode: Some(Mode(0o600)), ..Attributes::default() };
         let written = cx.converge(&File { attributes, ..File::new(host, NETPLAN, netplan) }).await?;
         let has_it = format!("ip -o -4 address | grep -qF ' {address} '");
-        let apply =
-            GuardedCommand::unless(host, &format!("address {address}"), has_it, Job::script(APPLY, [mac, address]));
+        let apply = GuardedCommand::unless(
+            host,
+            &format!("address {address}"),
+            has_it,
+            Job::script(include_str!("raise-interface.sh"), [mac, address]),
+        );
         Ok(cx.converge(&apply).await?.changed || written.changed)
     }
 }

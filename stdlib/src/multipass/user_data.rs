@@ -63,9 +63,12 @@ fn survives_multipass(key: &str, value: &Value) -> Result<()> {
         Value::String(text) if key == "permissions" && text.starts_with('0') => Ok(()),
         Value::String(text) if text.len() > 1 && !text.contains(char::is_whitespace) => match yaml::parse(text) {
             // cloud-init turns a whole number in a command back into the same word.
-            Ok(Value::Number(number)) if key.ends_with("cmd") && number.is_i64() && number.to_string() == *text => Ok(()),
+            Ok(Value::Number(number)) if key.ends_with("cmd") && number.is_i64() && number.to_string() == *text => {
+                Ok(())
+            }
             Ok(misread @ (Value::Bool(_) | Value::Number(_))) => Err(Error::usage(format!(
-                "Multipass drops the quotes around \"{text}\" under `{key}` in `cloud_init`, so the guest would read {misread}"
+                "Multipass drops the quotes around \"{text}\" under `{key}` in `cloud_init`, \
+                 so the guest would read {misread}"
             ))
             .hint("give a mode its leading 0, write a command as one string, and encode a file with `encoding: b64`")),
             _ => Ok(()),

@@ -17,9 +17,6 @@ if [ $# -gt 0 ]; then
   trap 'rm -rf "$dir"' EXIT
   trap 'exit 1' HUP INT TERM
   cat >"$dir/config.yaml" || exit 1
-  # tee outlives a closed connection, so that a kill of hl does not cut kubeadm off halfway.
-  trap '' PIPE
-  { kubeadm "$@" --config "$dir/config.yaml" 2>&1 && : >"$dir/succeeded"; } | tee /dev/null >&2
-  [ -e "$dir/succeeded" ] || exit 1
+  kubeadm "$@" --config "$dir/config.yaml" >&2 || exit
 fi
 write_note "$after"
