@@ -67,3 +67,15 @@ fn a_running_branch_finishes_after_another_fails() {
 fn a_closure_of_the_wrong_shape_is_explained() {
     Site::with("parallel([1], || 1);").hl("run site.rhai").code(2).says("how many arguments it takes");
 }
+
+#[test]
+fn rolling_finishes_a_batch_before_the_next_and_stops_at_one_that_fails() {
+    let site =
+        Site::with("print(rolling(1..=3, #{ batch: 2 }, |n| { if n == 1 { sleep(`300ms`); } print(n); n * n }));");
+    let printed = site.hl("run site.rhai").ok().stdout;
+    assert!(printed.ends_with("3\n[1, 4, 9]\n"), "{printed}");
+    Site::with("rolling(0..3, |n| { print(n); if n == 1 { throw `no`; } });")
+        .hl("run site.rhai")
+        .code(1)
+        .stdout("0\n1\n");
+}

@@ -27,6 +27,13 @@ pub(super) fn declare(library: &mut Library) {
              and every failure is reported.",
         )
         .example("let squares = parallel(0..4, #{ limit: 2 }, |n| n * n);");
+    library
+        .builtin("rolling(items, options?, work)", rolling)
+        .doc(
+            "As `parallel`, a batch at a time: each begins once the whole of the one before has succeeded, so a bad \
+             change stops at the first batch.",
+        )
+        .example(r#"rolling(["a", "b", "c"], #{ batch: 2 }, |name| localhost().run(["echo", name]));"#);
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -38,9 +45,28 @@ struct Options {
     keep_going: bool,
 }
 
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct RollingOptions {
+    /// How many items make a batch. Default 1.
+    batch: Option<NonZeroUsize>,
+}
+
 fn parallel(call: &Call, Any(items): Any, options: Option<Options>, work: Closure) -> Result<Vec<Any>> {
-    let options = options.unwrap_or_default();
-    let items = listed(items)?;
+    at_once(call, listed("parallel", items)?, &options.unwrap_or_default(), work)
+}
+
+fn rolling(call: &Call, Any(items): Any, options: Option<RollingOptions>, work: Closure) -> Result<Vec<Any>> {
+    let size = options.unwrap_or_default().batch.unwrap_or(NonZeroUsize::MIN);
+    let whole_batch = Options { limit: Some(size), keep_going: true };
+    let mut results = Vec::new();
+    for batch in listed("rolling", items)?.chunks(size.get()) {
+        results.extend(at_once(call, batch.to_vec(), &whole_batch, work.clone())?);
+    }
+    Ok(results)
+}
+
+fn at_once(call: &Call, items: Array, options: &Options, work: Closure) -> Result<Vec<Any>> {
     let width = options.limit.map_or(DEFAULT_LIMIT, NonZeroUsize::get).min(items.len());
     // Copied here, as reading a shared variable from several threads is itself a race.
     let work = Closure(isolated(work.0, 0)?);
@@ -88,15 +114,15 @@ fn count_keys(value: &Dynamic, depth: usize) -> usize {
     in_map.or_else(|| value.read_lock::<Array>().map(|items| items.iter().map(within).sum())).unwrap_or(0)
 }
 
-fn listed(items: Dynamic) -> Result<Array> {
+fn listed(function: &str, items: Dynamic) -> Result<Array> {
     let numbers =
         |range: &mut dyn Iterator<Item = i64>| range.take(MOST_ITEMS + 1).map(Dynamic::from).collect::<Array>();
     let items = (items.try_cast_result::<Array>())
         .or_else(|other| other.try_cast_result::<Range<i64>>().map(|mut range| numbers(&mut range)))
         .or_else(|other| other.try_cast_result::<RangeInclusive<i64>>().map(|mut range| numbers(&mut range)))
-        .map_err(|other| Error::usage(format!("`parallel` takes an array or a range, not {}", other.type_name())))?;
+        .map_err(|other| Error::usage(format!("`{function}` takes an array or a range, not {}", other.type_name())))?;
     if items.len() > MOST_ITEMS {
-        return Err(Error::usage(format!("`parallel` takes at most {MOST_ITEMS} items")));
+        return Err(Error::usage(format!("`{function}` takes at most {MOST_ITEMS} items")));
     }
     items.into_iter().map(|item| unshared(item, 0)).collect()
 }
