@@ -43,3 +43,18 @@ fn any_editors_file_is_read() {
         .stdout("a\nb\n");
     Site::with("").hl("run site.rhai").ok();
 }
+
+#[test]
+fn a_closure_cannot_take_a_function_for_the_variable_of_its_name() {
+    for mistake in [
+        "let port = 80; step(`s`, || print(`${port}`));",
+        "for port in [80] { parallel([1], |n| step(`s`, || port.number)); }",
+        "fn open(port) { step(`s`, || port + 1) }",
+    ] {
+        let site = Site::with(&format!("fn port() {{ 1 }}\n{mistake}"));
+        site.hl("run site.rhai").code(2).says("`port` means the function of that name").says("at site.rhai:2:");
+    }
+    let sound = "fn port() { 1 } fn twice(n) { n * 2 } let port = port(); \
+                 print(parallel([port], |port| [port + port()].map(twice)));";
+    Site::with(sound).hl("run site.rhai").ok().stdout("[[4]]\n");
+}

@@ -39,3 +39,9 @@ fn a_mistake_exits_2_only_while_nothing_is_touched() {
     Site::with("#{}.missing").hl("run site.rhai").code(2);
     Site::with(r#"localhost().run("true"); #{}.missing"#).hl("run site.rhai").code(1);
 }
+
+#[test]
+fn a_line_is_in_the_trace_once() {
+    let ran = Site::with("fn f() { throw 1; }\nstep(`a`, || step(`b`, || f()));").hl("run site.rhai").code(1);
+    assert_eq!(ran.stderr.matches("site.rhai:2:").count(), 1, "{ran}");
+}

@@ -60,6 +60,11 @@ impl Checker<'_> {
             true
         };
         ast.walk(&mut visit);
+        self.errors.extend(syntax::missed_captures(&ast).into_iter().map(|(name, position)| {
+            Error::usage(format!("in a closure, `{name}` means the function of that name and not the variable"))
+                .hint("rename one of them")
+                .at(self.run.atlas.locate(position))
+        }));
         Ok(ast)
     }
 

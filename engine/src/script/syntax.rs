@@ -1,5 +1,7 @@
 //! Reads Rhai's syntax tree.
 
+use std::collections::HashSet;
+
 use rhai::{AST, ASTNode, Engine, Expr, Position, Stmt};
 use serde_json::Value;
 
@@ -52,6 +54,47 @@ fn insert(text: &str, braces: &[Position], call: &str) -> String {
         }
     }
     lines.join("\n")
+}
+
+/// Where a closure names a variable that is a function's name too. Rhai does not capture it, and gives the function.
+pub(super) fn missed_captures(ast: &AST) -> Vec<(String, Position)> {
+    let mut ambiguous = variables(ast);
+    ambiguous.retain(|name| ast.iter_functions().any(|function| function.name == name));
+    let mut missed = Vec::new();
+    for closure in ast.iter_functions().filter(|function| !ambiguous.is_empty() && function.name.starts_with("anon$")) {
+        // `clone_functions_only_filtered` ignores its filter.
+        let mut alone = ast.clone_functions_only();
+        alone.retain_functions(|_, _, name, _| name == closure.name);
+        let own = variables(&alone);
+        alone.walk(&mut |path: &[ASTNode]| {
+            if let Some(ASTNode::Expr(Expr::Variable(variable, _, position))) = path.last()
+                && let (_, name, module, _) = &**variable
+                && module.is_empty()
+                && ambiguous.contains(name.as_str())
+                && !own.contains(name.as_str())
+            {
+                missed.push((name.to_string(), *position));
+            }
+            true
+        });
+    }
+    missed
+}
+
+/// The names of all arguments and variables. What a closure captures is among its arguments.
+fn variables(ast: &AST) -> HashSet<String> {
+    let mut names: HashSet<String> = ast.iter_functions().flat_map(|it| it.params).map(str::to_owned).collect();
+    ast.walk(&mut |path: &[ASTNode]| {
+        match path.last() {
+            Some(ASTNode::Stmt(Stmt::Var(parts, ..))) => names.extend([parts.0.name.to_string()]),
+            Some(ASTNode::Stmt(Stmt::For(parts, _))) => {
+                names.extend(parts.1.iter().chain([&parts.0]).map(|variable| variable.name.to_string()));
+            }
+            _ => {}
+        }
+        true
+    });
+    names
 }
 
 /// The value of an expression that is made of literals alone.
