@@ -37,7 +37,7 @@ pub fn supervise(
 }
 
 async fn watch(
-    console: &Console,
+    console: &Arc<Console>,
     stopper: &Stopper,
     mut signals: Signals,
     timeout: Option<Span>,
@@ -55,13 +55,23 @@ async fn watch(
     }
     let signal = tokio::select! {
         verdict = &mut verdict => return exit(verdict, signal),
-        () = sleep(GRACE) => signal,
+        () = sleep(GRACE) => {
+            if is_stuck(console.clone()).await {
+                leave_soon(signal.unwrap_or(Exit::Failed));
+            }
+            signal
+        }
         second = signals.next() => {
             leave_soon(second);
             Some(second)
         }
     };
     signal.inspect(|_| console.interrupted()).ok_or_else(too_long)
+}
+
+/// A write to a pipe that nobody reads holds the console for ever.
+async fn is_stuck(console: Arc<Console>) -> bool {
+    tokio::time::timeout(LAST_WORDS, tokio::task::spawn_blocking(move || console.digest())).await.is_err()
 }
 
 fn exit(verdict: Result<Verdict, oneshot::error::RecvError>, signal: Option<Exit>) -> Result<Exit> {

@@ -51,6 +51,14 @@ fn a_second_signal_stops_a_run_that_is_stuck() {
 }
 
 #[test]
+fn the_timeout_ends_a_run_whose_output_nobody_reads() {
+    let site = Site::with(r#"let line = ""; line.pad(100_000, "x"); loop { print(line); }"#);
+    let mut hl = site.command("run site.rhai --timeout 2s").spawn().unwrap();
+    crate::support::eventually("the run to end", || hl.try_wait().unwrap().is_some());
+    assert_eq!(hl.wait().unwrap().code(), Some(1));
+}
+
+#[test]
 fn the_timeout_cannot_be_caught() {
     for endless in ["loop {}", "[1].map(|n| { loop {} })", "sleep(`1h`)", "parallel(0..2, |n| { loop {} })"] {
         let site = Site::with(&format!("loop {{ try {{ {endless} }} catch {{}} }}"));
