@@ -65,3 +65,12 @@ fn the_stack_cannot_be_named_once_it_is_in_use() {
     site.hl("run site.rhai").code(2).says("`stack` comes too late");
     site.hl("run site.rhai --stack mine").ok();
 }
+
+#[test]
+fn a_leading_zero_in_a_yaml_file_means_what_it_does_in_a_flag() {
+    let site = Site::with(
+        r#"print(to_json([param("mode", "", "M"), param("count", 1, "C"), param("ids", [], "I"), param("values", #{}, "V")]));"#,
+    );
+    site.write("vars.yaml", "mode: 0644\ncount: 010\nids: [007, 7]\nvalues: {mode: 0644}");
+    site.hl("run site.rhai --vars vars.yaml").ok().stdout("[\"0644\",10,[\"007\",7],{\"mode\":420}]\n");
+}

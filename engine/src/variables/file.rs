@@ -20,7 +20,7 @@ pub(super) fn read(path: &Path, bundle: &Bundle) -> Result<Map<String, Value>> {
             Error::usage(format!("invalid TOML at line {}: {}", line + 1, error.message()))
         }),
         "json" => serde_json::from_str(&text).map_err(|error| Error::usage(format!("invalid JSON: {error}"))),
-        "yaml" | "yml" => yaml::parse(&text),
+        "yaml" | "yml" => from_yaml(&text),
         _ => Err(Error::usage("a variable file's name must end in .toml, .yaml, .yml or .json")),
     };
     match parsed.map_err(|error| error.context(path.display()))? {
@@ -28,4 +28,19 @@ pub(super) fn read(path: &Path, bundle: &Bundle) -> Result<Map<String, Value>> {
         Value::Null => Ok(Map::new()),
         _ => Err(Error::usage(format!("{}: expected names with their values", path.display()))),
     }
+}
+
+/// A variable's type decides what `0644` means, as it does for `--var`. Within a map there is none, so it is octal.
+fn from_yaml(text: &str) -> Result<Value> {
+    fn respell(value: &mut Value, written: &Value) {
+        match value {
+            Value::Number(_) => *value = written.clone(),
+            Value::Array(items) => items.iter_mut().zip(0..).for_each(|(item, index)| respell(item, &written[index])),
+            _ => {}
+        }
+    }
+
+    let (mut values, written) = (yaml::parse(text)?, yaml::parse_keeping_zeros(text)?);
+    values.as_object_mut().into_iter().flatten().for_each(|(name, value)| respell(value, &written[name]));
+    Ok(values)
 }
