@@ -25,7 +25,8 @@ pub fn perform(Arguments { command, common }: Arguments) -> Exit {
         _ => (Mode::Answer, None),
     };
     let console = Console::start(&common, mode);
-    let address = reporting.and_then(|(_, it)| it.notify.as_deref()).map(notify::Address::parse).transpose();
+    let url = reporting.and_then(|(_, it)| it.notify.as_deref()).filter(|url| !url.is_empty());
+    let address = url.map(notify::Address::parse).transpose();
     let result = address.clone().and_then(|_| dispatch(&command, &common, &console));
     let exit = console.conclude(result);
     if let Some((name, reporting)) = reporting {

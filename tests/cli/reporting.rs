@@ -72,3 +72,8 @@ fn metrics_keep_the_last_success_through_a_failure() {
     site.write("site.rhai", "throw 1;").hl("run site.rhai --metrics hl.prom").code(1);
     assert_eq!([value("hl_success"), value("hl_last_success_timestamp_seconds")], [0.0, succeeded]);
 }
+
+#[test]
+fn an_empty_address_is_none() {
+    Site::with("").env("HL_NOTIFY", "").hl("run site.rhai -q").ok().stderr("");
+}
