@@ -40,18 +40,22 @@ pub fn check(common: &Common, console: &Arc<Console>, script: &Script) -> Result
 
 pub fn destroy(common: &Common, console: &Arc<Console>, arguments: &Destroy) -> Result<Exit> {
     let Destroy { playbook, yes, variables, .. } = arguments;
-    if !variables.pairs.is_empty() || !variables.files.is_empty() {
-        console.complain(&Error::usage("variables do not choose the stack, as destroy runs no playbook; --stack does"));
-    }
     let mut settings = Settings { removals: removals(console, &Removing::default(), *yes), ..settings(common)? };
     settings.stack = match (settings.stack, playbook) {
         (Some(name), _) => Some(name).filter(|name| settings.store.has(name)),
         (None, Some(playbook)) => choose::only(settings.store.stacks_of(playbook, &settings.bundle)?)?,
         (None, None) => choose::only(settings.store.stacks()?)?,
     };
-    if settings.stack.is_none() {
-        console.remark("there is no such stack, so nothing to destroy");
+    let Some(stack) = &settings.stack else {
+        let others: Vec<String> = settings.store.stacks()?.iter().map(ToString::to_string).collect();
+        let choice =
+            if others.is_empty() { String::new() } else { format!("; --stack takes one of {}", others.join(", ")) };
+        console.remark(&format!("there is no such stack, so nothing to destroy{choice}"));
         return Ok(Exit::Done);
+    };
+    if common.stack.is_none() {
+        Variables::read(&variables.pairs, &variables.files, &settings.bundle)?
+            .agree_with(&settings.store.view(stack)?)?;
     }
     supervise(common, console, settings, hl_engine::Runner::destroy)
 }

@@ -15,8 +15,8 @@ pub fn state(common: &Common, console: &Arc<Console>, command: &State) -> Result
     let any = || stack(common, |_| true).map(Some);
     match command {
         State::Forget { name } => {
-            let name = name.clone();
-            on(common, console, any()?, move |runner| runner.forget(&name))
+            let (stack, name) = (stack(common, |view| view.has(name))?, name.clone());
+            on(common, console, Some(stack), move |runner| runner.forget(&name))
         }
         State::Rename { old, new } => {
             let (old, new) = (old.clone().map_or_else(any, |old| Ok(Some(old)))?, new.clone());

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use tokio::time::timeout;
+
 use crate::event::{Outcome, TaskKind};
 use crate::gate::Pass;
 use crate::plan::{Plan, Unseen};
@@ -12,6 +14,8 @@ use crate::{Context as _, Cx, Diff, Gate, Identity, Label, Resource, Result, rem
 
 /// How long a resource is tried again after its first transient failure.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
+/// How long a failure is held back to see what it left.
+const LAST_LOOK: Duration = Duration::from_secs(10);
 
 /// A resource that is now as declared or, in a plan, would be.
 #[derive(Debug)]
@@ -144,16 +148,33 @@ impl<R: Resource> Convergence<'_, R> {
         if diff == Diff::Create {
             self.begin_anew(&stack, entry.as_ref())?;
         }
-        stack.put(self.entry(&state, origin, Phase::Intended)?)?;
+        let intent = self.entry(&state, origin, Phase::Intended)?;
+        stack.put(intent.clone())?;
+        let is_new = entry.is_none() && diff == Diff::Create;
         if self.applied == Diff::Same {
             self.applied = diff;
         }
-        let state = self.resource.apply(self.cx, state).await?;
+        let applied = self.resource.apply(self.cx, state).await;
+        if is_new && applied.as_ref().is_err_and(|error| !error.is_transient()) && self.came_to_nothing(&intent).await {
+            stack.forget_alone(intent.key())?;
+        }
+        let state = applied?;
         stack.put(self.entry(&state, origin, Phase::Settled)?)?;
         if let Some(pass) = self.pass.take() {
             pass.succeeded();
         }
         Ok(Some(state))
+    }
+
+    /// Whether all is as it was before a creation that failed. The intent would then lay claim to whatever someone
+    /// else puts in that place. A thing with no fingerprint is told by its mark, and may be yet to appear.
+    async fn came_to_nothing(&self, intent: &Entry) -> bool {
+        let is_as_before = |state: &R::State| {
+            self.resource.diff(state).is_ok_and(|diff| diff == Diff::Create)
+                && self.entry(state, intent.origin, intent.phase).is_ok_and(|entry| entry == *intent)
+        };
+        intent.fingerprint.is_some()
+            && matches!(timeout(LAST_LOOK, self.resource.observe(self.cx, None)).await, Ok(Ok(state)) if is_as_before(&state))
     }
 
     fn origin(&self, entry: Option<&Entry>, state: &R::State, diff: &Diff) -> Origin {

@@ -57,6 +57,45 @@ fn destroy_does_not_choose_among_stacks() {
 }
 
 #[test]
+fn destroy_spares_a_stack_that_was_run_with_other_variables() {
+    let site = Site::with(r#"let n = param("n", 1, "N"); stack(`site-${n}`); localhost().file("a", #{});"#);
+    site.hl("run site.rhai").ok();
+    site.hl("destroy site.rhai --yes --var n=2").code(2).says("the stack `site-1` was last run with n = 1");
+    site.write("two.toml", "n = 2").hl("destroy --yes --vars two.toml").code(2);
+    site.hl("destroy site.rhai --yes --var m=2").code(2).says("was last run with no `m`");
+    site.hl("destroy site-1 --yes").ok().says("--stack takes one of site-1");
+    assert!(site.has("a"));
+    site.hl("destroy site.rhai --yes --var n=1 --vars two.toml --json").changed(1);
+}
+
+#[test]
+fn what_it_failed_to_make_is_not_its_own_once_someone_else_has() {
+    for failing in [
+        r#"localhost().file("a", #{ content: "ours", validate: "false %s" });"#,
+        r#"localhost().run("false", #{ creates: "a", name: "a", undo: "rm a" });"#,
+    ] {
+        let site = Site::with(failing);
+        site.hl("run site.rhai").code(1);
+        site.write("a", "theirs").hl("destroy --yes").ok();
+        assert_eq!(site.read("a"), "theirs");
+    }
+}
+
+#[test]
+fn what_a_failed_creation_left_is_still_removed() {
+    for failing in [
+        r#"localhost().file("a/b", #{ content: "ours", validate: "false %s" });"#,
+        r#"localhost().run("touch a; false", #{ creates: "a", name: "a", undo: "rm a" });"#,
+    ] {
+        let site = Site::with(failing);
+        site.hl("run site.rhai").code(1);
+        assert!(site.has("a"));
+        site.hl("destroy --yes").ok();
+        assert!(!site.has("a"));
+    }
+}
+
+#[test]
 fn every_entry_is_asked_before_any_is_removed() {
     let command = r#"localhost().run("touch c", #{ creates: "c", name: "c", undo: `rm c # ${secret("token")}` });"#;
     let site = Site::with(&format!("{command}\n{}", files(&["a"])));

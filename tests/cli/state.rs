@@ -21,6 +21,15 @@ fn forget_drops_entries_and_touches_nothing() {
 }
 
 #[test]
+fn forget_takes_the_only_stack_that_has_the_name() {
+    let site = Site::with(&files(&["a"]));
+    site.hl("run site.rhai").ok();
+    site.write("other.rhai", &files(&["b"])).hl("run other.rhai").ok();
+    site.hl("state forget localhost").code(2).says("any of the stacks other, site");
+    site.hl(&format!("state forget {}", site.path("b").display())).ok().says("forgot localhost: file [SITE]/b");
+}
+
+#[test]
 fn a_renamed_stack_keeps_its_mark_and_what_it_owns() {
     let site = Site::with(&files(&["a"]));
     site.hl("run site.rhai").ok();

@@ -11,7 +11,7 @@ use super::store::{LEDGER, SECRETS};
 use super::{Entry, Origin, PastRun, Phase, StackName, Store, given_secret, history, lock, missing_secret};
 use crate::event::Event;
 use crate::mask::MASK;
-use crate::{Error, Label, Record, Result};
+use crate::{Error, Label, Record, Result, naming};
 
 /// A stack as it stands.
 pub struct StackView {
@@ -46,6 +46,20 @@ impl StackView {
         let (passwords, private_outputs, keys) =
             Secrets::read(&dir.join(SECRETS))?.map(|it| (it.passwords, it.outputs, it.keys)).unwrap_or_default();
         Ok(Self { store, name, contents, passwords, private_outputs, keys })
+    }
+
+    pub(crate) fn name(&self) -> &StackName {
+        &self.name
+    }
+
+    pub(crate) fn last_variables(&self) -> &Map<String, Value> {
+        &self.contents.last_variables
+    }
+
+    /// Whether its ledger has an entry or a host of this name.
+    pub fn has(&self, name: &str) -> bool {
+        let entries = self.contents.entries();
+        !matches!(naming::find(&entries, name), Ok(None)) || !naming::on(&entries, name).is_empty()
     }
 
     /// The path of the playbook that it belongs to.

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use crate::run::{Run, locked};
 use crate::state::Stack;
-use crate::{Bundle, Cx, Error, Result};
+use crate::{Bundle, Cx, Error, Result, StackView};
 
 #[derive(Clone, Debug)]
 struct Given {
@@ -41,6 +41,27 @@ impl Variables {
             given.extend(values.map(|(name, value)| Given { name, value, file: Some(path.clone()) }));
         }
         Ok(Self(given))
+    }
+
+    /// Fails unless the stack's last run had these values. With others, its playbook may name another stack.
+    pub fn agree_with(&self, stack: &StackView) -> Result<()> {
+        let last = stack.last_variables();
+        for (index, Given { name, value, file }) in self.0.iter().enumerate() {
+            let is_given = |was: &Value| {
+                let like = Parameter::new(name.clone(), was.clone(), String::new(), ParameterOptions::default());
+                like.accept(value.clone(), "").is_ok_and(|given| given == *was)
+            };
+            let had = match last.get(name) {
+                _ if self.0[..index].iter().any(|stronger| stronger.name == *name) => continue,
+                Some(was) if !is_given(was) => format!("{name} = {was}"),
+                None if file.is_none() && !last.is_empty() => format!("no `{name}`"),
+                _ => continue,
+            };
+            let stack = stack.name();
+            return Err(Error::usage(format!("the stack `{stack}` was last run with {had}, so another may be meant"))
+                .hint(format!("if it is the one, name it with --stack {stack}")));
+        }
+        Ok(())
     }
 
     /// Reports every unknown name, wrong value and missing value at once, before the playbook runs.
