@@ -20,10 +20,8 @@ private fn public_key(given) {
 fn introduce(host, peers, settings) {
     host.block("/etc/hosts", "machines", template("hosts.j2", #{ hosts: peers }));
     host.block("~/.ssh/authorized_keys", "ssh_keys", settings.keys.reduce(|lines, key| `${lines}${key}` + "\n", ""));
-    if !settings.dns.is_empty() {
-        let config = host.file("/etc/systemd/resolved.conf.d/hl.conf", #{
-            content: template("resolved.conf.j2", #{ servers: settings.dns }),
-        });
-        host.service("systemd-resolved", #{ watch: config });
-    }
+    let dns = host.file("/etc/systemd/resolved.conf.d/hl.conf", #{
+        content: template("resolved.conf.j2", #{ servers: settings.dns }),
+    });
+    host.service("systemd-resolved", #{ watch: dns });
 }

@@ -3,7 +3,8 @@
 /// Lets `clients` alone log in, as `postgres` with `secret`, and returns the server's URL.
 fn serve(host, secret, clients) {
     host.packages(["postgresql"]);
-    let version = host.query("ls -v /etc/postgresql | head -n 1").stdout;
+    // In a plan, the package may be still to come.
+    let version = host.query("ls -v /etc/postgresql | grep -m 1 . || echo VERSION").stdout;
     version.trim();
     let dir = `/etc/postgresql/${version}/main`;
     let unit = `postgresql@${version}-main`;

@@ -169,9 +169,17 @@ fn refuses_what_a_live_cluster_cannot_take(lab: &Lab) {
 fn shrinks_only_when_told(lab: &Lab) {
     lab.sh("hl run $HA --var workers=2").ok().says("vm worker-2");
     assert_healthy(lab, "", 3, 3);
-    lab.sh("hl run $HA --prune --yes").ok();
-    assert!(!lab.vms().iter().any(|vm| vm.starts_with("worker-2")));
-    assert_healthy(lab, "", 3, 2);
+    lab.sh("hl run $HA --var masters=1 --prune --yes").ok();
+    let left = [
+        "binned:Deleted",
+        "haproxy:Running",
+        "master-0:Running",
+        "theirs:Stopped",
+        "worker-0:Running",
+        "worker-1:Running",
+    ];
+    assert_eq!(lab.vms(), left);
+    assert_healthy(lab, "", 1, 2);
 }
 
 fn is_destroyed_alone(lab: &Lab) {

@@ -57,7 +57,18 @@ fn its_mark_outlasts_the_ledger_and_protects_a_successor() {
     lab.sh("hl run site.rhai --json").changed(0);
     lab.sh("HL_STATE_DIR=~/elsewhere hl run site.rhai").code(1).says("key and passwords are not here");
 
-    lab.text("multipass delete --purge a; multipass launch --name a");
+    lab.text("multipass delete --purge a; multipass launch --name a --disk 6G; multipass stop a");
+    lab.sh("hl run site.rhai").code(1).says("this stack did not make it");
     lab.sh("hl destroy site.rhai --yes").says("no longer one that this stack made");
-    assert_eq!(lab.vms(), ["a:Running"]);
+    assert_eq!(lab.vms(), ["a:Stopped"]);
+}
+
+#[test]
+fn destroy_waits_for_the_vm_of_a_killed_launch() {
+    let Some(lab) = Lab::with(PLAYBOOK) else { return };
+    lab.text("lab-fault set slow-prepare 4");
+    lab.kill_at("run site.rhai", &["multipass launch"], std::time::Duration::from_secs(1));
+    assert_eq!(lab.vms(), [""; 0]);
+    lab.sh("hl destroy site.rhai --yes -v").ok().says("multipass delete --purge a");
+    assert_eq!(lab.vms(), [""; 0]);
 }

@@ -59,16 +59,19 @@ pub struct Mark {
 impl Mark {
     /// Refuses `thing` unless the mark `found` on it is this one.
     pub fn claim(&self, thing: impl Display, found: Option<&Self>) -> Result<()> {
+        if found.is_some_and(|found| found.id == self.id) { Ok(()) } else { Err(self.refusal(thing, found)) }
+    }
+
+    /// Why `thing`, which has another mark or none, is not this stack's to change.
+    pub fn refusal(&self, thing: impl Display, found: Option<&Self>) -> Error {
         let adopt = "give it another name, or declare it with `adopt: true` to manage it from here";
         match found {
-            Some(found) if found.id == self.id => Ok(()),
-            Some(found) if found.stack == self.stack => Err(Error::new(format!(
-                "{thing} was made by a stack named `{}` whose key and passwords are not here",
-                found.stack
-            ))
-            .hint("restore that stack's state folder, or point HL_STATE_DIR at it")),
-            Some(found) => Err(Error::new(format!("{thing} belongs to the stack `{}`", found.stack)).hint(adopt)),
-            None => Err(Error::new(format!("{thing} exists, and this stack did not make it")).hint(adopt)),
+            Some(Self { stack, .. }) if *stack == self.stack => {
+                Error::new(format!("{thing} was made by a stack named `{stack}` whose key and passwords are not here"))
+                    .hint("restore that stack's state folder, or point HL_STATE_DIR at it")
+            }
+            Some(Self { stack, .. }) => Error::new(format!("{thing} belongs to the stack `{stack}`")).hint(adopt),
+            None => Error::new(format!("{thing} exists, and this stack did not make it")).hint(adopt),
         }
     }
 }

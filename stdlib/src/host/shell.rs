@@ -71,18 +71,18 @@ impl Shell {
 /// Text for a [`Shell`] that runs a playbook's `script` as [`run_alone`] would, and keeps only its exit code.
 pub fn test_apart(script: &str, limit: Duration) -> String {
     let line = quote::word(&line(&[PRELUDE, script]));
-    format!("printf %s {line} | hl_supervise {} '' {READER} >/dev/null 2>&1", seconds(limit))
+    format!("printf %s {line} | hl_supervise {} {READER} >/dev/null 2>&1", seconds(limit))
 }
 
 /// Runs a job on a process that was started with [`READER`].
 pub async fn run_alone(cx: &Cx, Process { mut input, mut reports }: Process, job: &Job) -> Result<Output> {
     let mut capture = Capture::new(job.logged.then_some(cx));
-    let lock = quote::word(job.lock.as_deref().unwrap_or_default());
-    let supervised = capture.around(&format!("hl_supervise {} {lock} {READER}", seconds(job.timeout)));
+    let lock: String = job.lock.iter().map(|lock| format!("hl_take_lock {} || exit; ", quote::word(lock))).collect();
+    let supervised = [lock, capture.around(&format!("hl_supervise {} {READER}", seconds(job.timeout)))].concat();
     // The jobs that are not logged print nothing on their way.
     let outer = if job.logged { format!("hl_job() {{ {supervised}; }}; hl_sheltered hl_job") } else { supervised };
     // The script gets a shell of its own, so that its `$$`, `exec` and traps are as its author expects.
-    let request = [lead_a_group(), line(&[CONTROL, &outer]), line(&[PRELUDE, &job.script])].concat();
+    let (opening, script) = ([lead_a_group(), line(&[CONTROL, &outer])].concat(), line(&[PRELUDE, &job.script]));
     let mut source: Box<dyn tokio::io::AsyncRead + Unpin> = match &job.input {
         Input::Bytes(bytes) => Box::new(bytes.as_slice()),
         Input::File(path) => {
@@ -93,12 +93,20 @@ pub async fn run_alone(cx: &Cx, Process { mut input, mut reports }: Process, job
         cx.log(format!("$ {}", job.shown));
     }
 
+    let started = &tokio::sync::Notify::new();
     let send = async move {
+        let write = async {
+            input.write_all(opening.as_bytes()).await?;
+            // A script that arrived before its lock was held could, after a kill, run behind the next run's back.
+            if job.lock.is_some() {
+                input.flush().await?;
+                started.notified().await;
+            }
+            input.write_all(script.as_bytes()).await?;
+            tokio::io::copy_buf(&mut tokio::io::BufReader::with_capacity(256 << 10, &mut source), &mut input).await
+        };
         // A command may end without reading; its exit code tells whether that matters.
-        if input.write_all(request.as_bytes()).await.is_ok() {
-            let _ =
-                tokio::io::copy_buf(&mut tokio::io::BufReader::with_capacity(256 << 10, &mut source), &mut input).await;
-        }
+        let _ = write.await;
         let _ = input.shutdown().await;
         drop(input);
         std::future::pending().await
@@ -109,6 +117,9 @@ pub async fn run_alone(cx: &Cx, Process { mut input, mut reports }: Process, job
             && let Some(report) = reports.recv().await
         {
             capture.add(report);
+            if capture.has_started() {
+                started.notify_one();
+            }
         }
     };
     let began = Instant::now();

@@ -54,6 +54,8 @@ struct Options {
     cni: Cni,
     /// A file, or a URL whose content never changes, to take that CNI's manifest from.
     cni_manifest: Option<String>,
+    /// Default "0.28.9", which a newer `hl` may raise.
+    flannel_version: Option<String>,
     /// Default "10.244.0.0/16".
     pod_cidr: Option<Cidr>,
     /// Default "10.96.0.0/12".
@@ -86,6 +88,7 @@ async fn cluster(cx: Cx, options: Options) -> Result<Cluster> {
         runtime: options.runtime,
         cni: options.cni,
         cni_manifest: options.cni_manifest,
+        flannel_version: options.flannel_version,
         pod_cidr: options.pod_cidr.unwrap_or(Cidr::PODS),
         service_cidr: options.service_cidr.unwrap_or(Cidr::SERVICES),
         sans: options.sans,

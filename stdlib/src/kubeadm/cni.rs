@@ -19,8 +19,9 @@ pub fn daemon_set(cni: Cni) -> Option<(&'static str, &'static str)> {
 }
 
 pub async fn manifest(cx: &Cx, spec: &Spec) -> Result<Vec<Value>> {
+    let flannel = spec.flannel_version.as_deref().unwrap_or(FLANNEL_VERSION).trim_start_matches('v');
     let release = match spec.cni {
-        Cni::Flannel => format!("flannel-io/flannel/releases/download/v{FLANNEL_VERSION}/kube-flannel.yml"),
+        Cni::Flannel => format!("flannel-io/flannel/releases/download/v{flannel}/kube-flannel.yml"),
         Cni::Weave => format!("weaveworks/weave/releases/download/v{WEAVE_VERSION}/weave-daemonset-k8s.yaml"),
         Cni::None => return Ok(Vec::new()),
     };

@@ -3,6 +3,7 @@
 use hl_engine::{Error, ErrorKind, Result};
 use serde::Deserialize;
 
+use super::command::Admin;
 use super::init::Live;
 use super::spec::Node;
 
@@ -13,6 +14,8 @@ const ETCDCTL: [&str; 5] = [
     "--cert=/etc/kubernetes/pki/etcd/healthcheck-client.crt",
     "--key=/etc/kubernetes/pki/etcd/healthcheck-client.key",
 ];
+
+const LIST: [&str; 3] = ["member", "list", "--write-out=json"];
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
@@ -40,12 +43,26 @@ impl Member {
 
 /// The member of this name or at this address. One that never started has no name.
 pub async fn member(live: &Live, hostname: &str, address: &str) -> Result<Option<Member>> {
-    find(&etcdctl(live, None, &["member", "list", "--write-out=json"]).await?, hostname, address)
+    find(&etcdctl(live, None, &LIST).await?, hostname, address)
 }
 
 /// etcd itself refuses a removal that would cost it its quorum.
 pub async fn remove(live: &Live, node: &Node, member: &Member) -> Result<()> {
     etcdctl(live, Some(node), &["member", "remove", &format!("{:x}", member.id)]).await.map(drop)
+}
+
+/// The same from the ledger alone, through the etcd pod of the control plane called `peer`.
+pub async fn remove_through(admin: &Admin<'_>, peer: &str, hostname: &str) -> Result<()> {
+    let pod = format!("etcd-{peer}");
+    let etcdctl = async |arguments: &[&str]| {
+        let said = admin.kubectl(&[&["-n", "kube-system", "exec", &pod, "--"], &ETCDCTL[..], arguments].concat()).await;
+        // For a few seconds after a change of members, etcd calls itself unhealthy.
+        said.map_err(|error| error.with_kind(ErrorKind::Transient).context("cannot remove its etcd member"))
+    };
+    match find(&etcdctl(&LIST).await?, hostname, "")? {
+        Some(member) => etcdctl(&["member", "remove", &format!("{:x}", member.id)]).await.map(drop),
+        None => Ok(()),
+    }
 }
 
 fn find(listing: &str, hostname: &str, address: &str) -> Result<Option<Member>> {

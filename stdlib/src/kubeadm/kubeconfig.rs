@@ -198,10 +198,14 @@ impl Resource for KubeContext<'_> {
         Identity::new(key, label).needs([self.spec.key.clone()])
     }
 
-    async fn observe(&self, _: &Cx, _: Option<&ContextRecord>) -> Result<Edit> {
+    async fn observe(&self, _: &Cx, recorded: Option<&ContextRecord>) -> Result<Edit> {
         let found = Config::read(&self.path)?;
         self.check_free(&found)?;
-        Ok(Edit { wanted: self.wanted(&found).await?, found })
+        // A stack that was renamed takes its old context along.
+        let is_former = |name: &&String| **name != self.spec.name && found.mark(name) == Some(&self.spec.mark.id);
+        let former = recorded.map(|record| &record.name).filter(is_former);
+        let rest = former.map_or_else(|| found.clone(), |name| found.without(name));
+        Ok(Edit { wanted: self.wanted(&rest).await?, found })
     }
 
     fn diff(&self, Edit { found, wanted }: &Edit) -> Result<Diff> {

@@ -5,15 +5,17 @@ use std::time::Duration;
 use hl_engine::{Change, Cx, Diff, Error, Gate, Identity, Key, Poll, Record, Removal, Resource, Result};
 use serde::{Deserialize, Serialize};
 
-use super::command::{self, Kubeadm};
+use super::command::{self, Admin, Kubeadm};
 use super::etcd::{self, Member};
 use super::facts::{Facts, Stage};
 use super::init::{self, ClusterRecord, Live};
 use super::spec::{Node, Spec};
-use crate::host::{Job, Reach};
+use crate::host::Reach;
 
 const CONTROL_PLANE_LABEL: &str = "node-role.kubernetes.io/control-plane";
 const DRAIN: Duration = Duration::from_secs(600);
+/// The pods of a machine that is off never finish terminating.
+const SKIP_DEAD_PODS: &str = "--skip-wait-for-delete-timeout=120";
 
 pub struct Membership<'a> {
     pub spec: &'a Spec,
@@ -175,32 +177,28 @@ impl Resource for Membership<'_> {
 impl Record for MembershipRecord {
     const KIND: &'static str = "kubeadm.node";
 
-    async fn may_remove(&self, _: &Cx) -> Result<()> {
-        if self.control_plane {
-            return Err(Error::new("hl does not take a control plane out of a live cluster"));
-        }
-        Ok(())
-    }
-
-    /// A failed drain stops here, since the next thing to go is usually the machine.
+    /// A failed drain or member removal stops here, since the next thing to go is usually the machine.
     async fn remove(&self, cx: &Cx) -> Result<Removal> {
-        const LEAVE: &str = r#"export KUBECONFIG=/etc/kubernetes/admin.conf
-            found=$(kubectl get node "$1" --ignore-not-found --output name) || exit 1
-            [ -z "$found" ] || { kubectl drain "$1" --ignore-daemonsets --delete-emptydir-data --timeout "$2" \
-                --skip-wait-for-delete-timeout 120 && kubectl delete node "$1"; }"#;
+        let Self { hostname, .. } = self;
         let control_planes = cx.recorded::<ClusterRecord>(&self.cluster)?.map(|cluster| cluster.control_planes);
-        for reach in control_planes.unwrap_or_default() {
-            if Facts::of(cx, &reach).await.is_ok_and(|facts| facts.serving) {
-                let job = Job::script(LEAVE, [self.hostname.clone(), format!("{}s", DRAIN.as_secs())]);
-                let job = job.shown_as(format!("kubectl drain {}", self.hostname)).timeout(DRAIN * 2).logged();
-                reach.run(cx, &job).await?.or_fail(format!("cannot drain {}", self.hostname))?;
-                if let Err(error) = init::release(cx, &self.reach).await {
-                    cx.warn(format!("{} has left the cluster, but could not be reset: {error}", self.hostname));
-                }
-                return Ok(Removal::Gone);
+        for reach in control_planes.unwrap_or_default().iter().filter(|reach| **reach != self.reach) {
+            let Some(facts) = Facts::of(cx, reach).await.ok().filter(|facts| facts.serving) else { continue };
+            let drain = format!("--timeout={}s", DRAIN.as_secs());
+            let arguments =
+                ["drain", hostname, "--ignore-daemonsets", "--delete-emptydir-data", &drain, SKIP_DEAD_PODS];
+            let admin = Admin { cx, reach };
+            if !admin.kubectl(&["get", "node", hostname, "--ignore-not-found"]).await?.is_empty() {
+                admin.kubectl(&arguments).await.map_err(|error| error.context(format!("cannot drain {hostname}")))?;
             }
+            if self.control_plane {
+                etcd::remove_through(&admin, &facts.hostname, hostname).await?;
+            }
+            if let Err(error) = init::release(cx, &self.reach).await {
+                cx.warn(format!("{hostname} is leaving the cluster, but could not be reset: {error}"));
+            }
+            return admin.kubectl(&["delete", "node", hostname, "--ignore-not-found"]).await.map(|_| Removal::Gone);
         }
-        Err(Error::new(format!("cannot drain {}: no control plane answers", self.hostname)))
+        Err(Error::transient(format!("cannot take {hostname} out of the cluster: no other control plane answers")))
     }
 }
 

@@ -45,6 +45,9 @@ pub struct VmRecord {
     pub launched: Option<Launched>,
     /// Set once its first boot has succeeded.
     pub access: Option<Access>,
+    /// When a launch began that has not been seen to end, in seconds since 1970.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub launching_since: Option<i64>,
 }
 
 #[derive(Debug, Default)]
@@ -141,7 +144,7 @@ impl Declared {
             (Power::Other(word), None) => Err(Error::new(format!("Multipass gives the state of {name} as {word}"))),
             (_, None) if state.recorded.is_some() => Ok(None),
             _ if self.adopt => Ok(Some(Change::named("adopted"))),
-            (_, Some(Guest::Foreign(found))) => mark.claim(vm, found.as_ref()).map(|()| None),
+            (_, Some(Guest::Foreign(found))) => Err(mark.refusal(vm, found.as_ref())),
             (_, None) => Err(Error::new(format!("{vm} exists, and this stack has no record of it"))
                 .hint("give yours another name; if this one is the stack's, start it so that its mark shows")),
         }
@@ -181,7 +184,12 @@ mod tests {
     }
 
     fn found(power: Power, guest: Option<Guest>, recorded: bool) -> VmState {
-        let record = VmRecord { name: "a".parse().unwrap(), launched: Some(declared().launched()), access: None };
+        let record = VmRecord {
+            name: "a".parse().unwrap(),
+            launched: Some(declared().launched()),
+            access: None,
+            launching_since: None,
+        };
         let sizes = Sizes { memory: size("1.7GiB"), ..declared().sizes };
         VmState { power: Some(power), sizes, guest, provisioned: true, recorded: recorded.then_some(record) }
     }

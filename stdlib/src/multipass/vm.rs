@@ -78,8 +78,8 @@ impl Vm {
         Ok(())
     }
 
-    /// After a launch or a start: makes sure that it is the stack's, and waits for cloud-init.
-    async fn enter(&self, cx: &Cx, known: Option<&Access>) -> Result<Access> {
+    /// Makes sure that it is the stack's, and waits for cloud-init. A stranger's that was `woken` is stopped again.
+    async fn enter(&self, cx: &Cx, known: Option<&Access>, woken: bool) -> Result<Access> {
         let mut found = self.settled(cx, known).await?;
         if self.declared.adopt && matches!(found.1, Some(Guest::Foreign(_))) {
             self.visit(cx).adopt().await?;
@@ -87,8 +87,13 @@ impl Vm {
         }
         let access = match found {
             (_, Some(Guest::Ours(access))) => access,
-            // Observing again leads to the right refusal, or to another start.
-            _ => return Err(Error::transient(format!("{} did not come up as the stack's VM", self.name))),
+            (_, Some(Guest::Foreign(mark))) => {
+                if woken {
+                    self.multipass.stop(cx, &self.name).await?;
+                }
+                return Err(self.mark.refusal(format!("the VM {}", self.name), mark.as_ref()));
+            }
+            (_, None) => return Err(Error::transient(format!("{} did not come up", self.name))),
         };
         cx.progress("waiting for cloud-init");
         match access.is_provisioned(cx, Some(self.declared.timeout)).await {
@@ -108,7 +113,7 @@ impl Vm {
     async fn start(&self, cx: &Cx, known: Option<&Access>) -> Result<Access> {
         cx.progress("starting");
         self.multipass.start(cx, &self.name).await?;
-        self.enter(cx, known).await
+        self.enter(cx, known, true).await
     }
 
     async fn stop(&self, cx: &Cx, access: &Access) -> Result<()> {
@@ -165,11 +170,11 @@ impl Resource for Vm {
         let mut access = match (&state.power, &state.guest) {
             (None, _) => {
                 self.launch(cx).await?;
-                self.enter(cx, None).await?
+                self.enter(cx, None, false).await?
             }
             (_, None) => self.start(cx, record.access.as_ref()).await?,
             (_, Some(Guest::Ours(access))) if state.provisioned => access.clone(),
-            (_, Some(_)) => self.enter(cx, None).await?,
+            (_, Some(_)) => self.enter(cx, None, false).await?,
         };
         let resizes = self.declared.resizes(state.sizes);
         if !resizes.is_empty() || !self.declared.running {
@@ -203,7 +208,8 @@ impl Resource for Vm {
             Some(_) => recorded.and_then(|record| record.launched.clone()),
         };
         let access = state.access().filter(|_| state.provisioned || state.guest.is_none()).cloned();
-        VmRecord { name: self.name.clone(), launched, access }
+        let launching_since = state.power.is_none().then(|| jiff::Timestamp::now().as_second());
+        VmRecord { name: self.name.clone(), launched, access, launching_since }
     }
 
     fn gate(&self, state: &VmState) -> Option<Gate> {

@@ -1,6 +1,8 @@
 # shellcheck shell=sh
 # Deadlines and locks. The host keeps both itself, since they must hold after hl is gone.
 
+hl_held=''
+
 hl_lock_file() {
   if [ -w /run ]; then hl_lock=/run/hl-$1.lock; else hl_lock=/tmp/hl-$(id -u)-$1.lock; fi
 }
@@ -18,6 +20,8 @@ hl_take_lock() {
     # shellcheck disable=SC3013 # every shell has -ef
     if [ ! -e /proc/self/fd/9 ] || [ /proc/self/fd/9 -ef "$hl_lock" ]; then
       hl_held=$hl_lock
+      # If hl is gone by now, the next write fails, and must not end this shell before it has removed the file.
+      trap : PIPE
       return 0
     fi
   done
@@ -35,13 +39,14 @@ hl_watchdog() {
   kill -TERM -$$ && sleep 2 && kill -KILL -$$
 }
 
-# hl_supervise SECONDS LOCK COMMAND...: the command does not inherit the lock, so no daemon that it starts can keep it.
+# hl_supervise SECONDS COMMAND...: releases any lock afterwards. The command does not inherit it, so no daemon that
+# it starts can keep it.
 hl_supervise() {
-  hl_held='' hl_stopped='' hl_earlier=$!
+  hl_stopped='' hl_earlier=$!
   trap 'hl_stopped=yes' TERM HUP PIPE
-  hl_watchdog "$1" </dev/null >/dev/null 2>&1 &
+  hl_watchdog "$1" </dev/null >/dev/null 2>&1 9>&- &
   hl_guard=$!
-  { [ -z "$2" ] || hl_take_lock "$2"; } && [ -z "$hl_stopped" ] && shift 2 && "$@" 9>&-
+  [ -z "$hl_stopped" ] && shift && "$@" 9>&-
   hl_code=$?
   [ -z "$hl_held" ] || rm -f "$hl_held"
   { kill -USR1 "$hl_guard" && wait "$hl_guard"; } 2>/dev/null
