@@ -147,7 +147,7 @@ impl Record for BlockRecord {
     const KIND: &'static str = "host.block";
 
     async fn remove(&self, cx: &Cx) -> Result<Removal> {
-        let found = Found::at(cx, &self.reach, &self.place.path, "", LARGEST_FILE).await?;
+        let found = self.place.look_when_idle(cx, &self.reach, LARGEST_FILE).await?;
         if found.place.machine != self.place.machine {
             return Ok(Removal::Kept("another machine answers there now".to_owned()));
         }

@@ -183,7 +183,7 @@ impl Record for FileRecord {
 
     async fn remove(&self, cx: &Cx) -> Result<Removal> {
         if let Some(intended) = &self.intended {
-            let found = Found::at(cx, &self.reach, &self.place.path, "", 0).await?;
+            let found = self.place.look_when_idle(cx, &self.reach, LARGEST_DIFF).await?;
             // The stack's own was never made, so this one is someone else's.
             if found.kind == Kind::Regular && found.digest != *intended {
                 return Ok(Removal::Gone);

@@ -212,6 +212,12 @@ impl Place {
         format!("{}:{}", self.machine, self.path)
     }
 
+    /// Looks once no write is under way, as a killed run's may be.
+    pub(super) async fn look_when_idle(&self, cx: &Cx, reach: &Reach, limit: usize) -> Result<Found> {
+        reach.probe_when_idle(cx, &self.lock(), Job::shell(":")).await?;
+        Found::at(cx, reach, &self.path, "", limit).await
+    }
+
     pub(super) async fn remove(&self, cx: &Cx, reach: &Reach, kind: Kind) -> Result<Removal> {
         let found = Found::at(cx, reach, &self.path, "", 0).await?;
         if found.place.machine != self.machine {
