@@ -34,7 +34,7 @@ fn show(console: &Console, store: &Store, stack: &StackName, in_full: bool) -> R
         "event": "status", "stack": stack, "playbook": view.playbook(), "busy": busy, "last": last, "resources": holdings,
     });
     console.answer(&json, &lines.join("\n"));
-    Ok(())
+    view.check(&hl_stdlib::library())
 }
 
 fn line(holding: &Holding) -> String {

@@ -37,6 +37,15 @@ fn format_1_is_read() {
     assert_eq!(site.hl("destroy --yes").ok().stderr.matches("stays: another machine answers there now").count(), 3);
 }
 
+/// One entry of each kind that a cluster's playbook records.
+#[test]
+fn format_1_of_a_cluster_is_read() {
+    let (site, ledger) = (Site::new(), include_str!("../fixtures/format-1/cluster.jsonl"));
+    site.write(SECRETS, include_str!("../fixtures/format-1/secrets.json"));
+    site.write(LEDGER, ledger).hl("status -v").ok().says("vm haproxy (holds data)").says("release argocd/argocd");
+    site.write(LEDGER, &ledger.replace("host_key", "renamed")).hl("status").code(1).says("multipass.vm:haproxy");
+}
+
 #[test]
 fn a_torn_last_line_is_survived() {
     let site = after_a_run();

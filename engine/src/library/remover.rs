@@ -9,6 +9,7 @@ use crate::state::Entry;
 use crate::{Cx, Record, Removal, Result};
 
 pub(crate) trait Remover: Send + Sync {
+    fn can_read(&self, entry: &Entry) -> Result<()>;
     fn may_remove<'a>(&self, cx: &'a Cx, entry: &'a Entry) -> LocalBoxFuture<'a, Result<()>>;
     fn remove<'a>(&self, cx: &'a Cx, entry: &'a Entry) -> LocalBoxFuture<'a, Result<Removal>>;
 }
@@ -20,6 +21,10 @@ pub(super) fn of<R: Record>() -> Box<dyn Remover> {
 struct Typed<R>(PhantomData<fn() -> R>);
 
 impl<R: Record> Remover for Typed<R> {
+    fn can_read(&self, entry: &Entry) -> Result<()> {
+        entry.record::<R>().map(drop)
+    }
+
     fn may_remove<'a>(&self, cx: &'a Cx, entry: &'a Entry) -> LocalBoxFuture<'a, Result<()>> {
         async { entry.record::<R>()?.may_remove(cx).await }.boxed_local()
     }

@@ -11,7 +11,7 @@ use super::store::{LEDGER, SECRETS};
 use super::{Entry, Origin, PastRun, Phase, StackName, Store, given_secret, history, lock, missing_secret};
 use crate::event::Event;
 use crate::mask::MASK;
-use crate::{Error, Label, Record, Result, naming};
+use crate::{Error, Label, Library, Record, Result, naming};
 
 /// A stack as it stands.
 pub struct StackView {
@@ -83,6 +83,12 @@ impl StackView {
             label: entry.identity.label,
         };
         self.contents.entries().into_iter().map(holding).collect()
+    }
+
+    /// Fails for each entry that `library` does not know or cannot read, and so could not remove.
+    pub fn check(&self, library: &Library) -> Result<()> {
+        let unreadable = |entry: &Entry| library.remover(entry).and_then(|kind| kind.can_read(entry)).err();
+        Error::all(self.contents.entries().iter().filter_map(unreadable))
     }
 
     /// Its records of one kind, oldest first.

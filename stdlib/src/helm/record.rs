@@ -23,7 +23,7 @@ pub struct ReleaseRecord {
 }
 
 impl Record for ReleaseRecord {
-    const KIND: &'static str = "helm-release";
+    const KIND: &'static str = "helm.release";
 
     async fn may_remove(&self, cx: &Cx) -> Result<()> {
         if self.site.revisit(cx).await?.is_some() {

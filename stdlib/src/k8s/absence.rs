@@ -64,7 +64,7 @@ impl Resource for Absence<'_> {
 }
 
 impl Record for AbsenceRecord {
-    const KIND: &'static str = "k8s-absence";
+    const KIND: &'static str = "k8s.absence";
 
     async fn remove(&self, _: &Cx) -> Result<Removal> {
         Ok(Removal::Kept(STAYS.to_owned()))

@@ -157,7 +157,7 @@ impl ObjectRecord {
 }
 
 impl Record for ObjectRecord {
-    const KIND: &'static str = "k8s-object";
+    const KIND: &'static str = "k8s.object";
 
     async fn may_remove(&self, cx: &Cx) -> Result<()> {
         self.site.revisit(cx).await.map(drop)

@@ -83,7 +83,7 @@ impl Resource for Patch<'_> {
 }
 
 impl Record for PatchRecord {
-    const KIND: &'static str = "k8s-patch";
+    const KIND: &'static str = "k8s.patch";
 
     async fn remove(&self, _: &Cx) -> Result<Removal> {
         Ok(Removal::Kept(STAYS.to_owned()))

@@ -1,7 +1,10 @@
 //! The cluster's etcd, through the `etcdctl` in its own pods.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use hl_engine::{Error, ErrorKind, Result};
 use serde::Deserialize;
+use tokio::sync::OnceCell;
 
 use super::command::Admin;
 use super::init::Live;
@@ -41,9 +44,26 @@ impl Member {
     }
 }
 
+/// One listing serves every control plane, until the run begins to change the members.
+#[derive(Default)]
+pub struct Members {
+    listing: OnceCell<String>,
+    is_changing: AtomicBool,
+}
+
+impl Members {
+    pub fn about_to_change(&self) {
+        self.is_changing.store(true, Ordering::Relaxed);
+    }
+}
+
 /// The member of this name or at this address. One that never started has no name.
 pub async fn member(live: &Live, hostname: &str, address: &str) -> Result<Option<Member>> {
-    find(&etcdctl(live, None, &LIST).await?, hostname, address)
+    let list = || etcdctl(live, None, &LIST);
+    if live.members.is_changing.load(Ordering::Relaxed) {
+        return find(&list().await?, hostname, address);
+    }
+    find(live.members.listing.get_or_try_init(list).await?, hostname, address)
 }
 
 /// etcd itself refuses a removal that would cost it its quorum.

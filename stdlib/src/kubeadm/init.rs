@@ -4,6 +4,7 @@ use hl_engine::{Change, Cx, Diff, Error, Identity, Label, Poll, Record, Removal,
 use serde::{Deserialize, Serialize};
 
 use super::command::{self, Kubeadm};
+use super::etcd::Members;
 use super::facts::{Facts, Stage};
 use super::kubeconfig::Credentials;
 use super::spec::{Node, Spec};
@@ -30,6 +31,7 @@ pub struct Live {
     pub ca: Option<String>,
     /// The established control planes whose API server is ready.
     pub serving: Vec<(Node, Facts)>,
+    pub members: Members,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -86,7 +88,7 @@ impl Init<'_> {
             let client = Client::from_kubeconfig(&admin, None)?;
             let through = format!("{} is ready, but not through the endpoint {}", node.host.name, self.spec.endpoint);
             client.get_text("/readyz").await.map_err(|error| error.context(through))?;
-            Ok(Poll::Ready(Live { client, credentials, ca: facts.ca.clone(), serving }))
+            Ok(Poll::Ready(Live { client, credentials, ca: facts.ca.clone(), serving, members: Members::default() }))
         };
         let live = cx.wait("the cluster's API", self.spec.timeout, look).await.map_err(|error| {
             error.hint(

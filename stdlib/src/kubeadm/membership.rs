@@ -140,6 +140,7 @@ impl Resource for Membership<'_> {
     async fn apply(&self, cx: &Cx, standing: Standing) -> Result<Standing> {
         let kubeadm = Kubeadm { cx, spec: self.spec, node: self.node, hostname: &standing.facts.hostname };
         let need = standing.need(self.node.control_plane)?;
+        self.live()?.members.about_to_change();
         if need == Need::Note {
             kubeadm.note_joined().await?;
             return Ok(standing);
