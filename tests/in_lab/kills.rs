@@ -52,7 +52,7 @@ fn killed_at_each_long_step_the_same_command_ends_in_a_healthy_cluster() {
     lab.sh("kubectl get node b-worker-0 -o wide").says(" 192.168.50.21 ");
     lab.sh("cat $HL_LAB_DIR/state/mirror.log").says("registry.lab.test/v2/kube-apiserver");
     assert!(lab.on("b-worker-0", "apt-cache policy kubeadm").contains("http://pkgs.k8s.io/core"));
-    let ssh = "ssh -F none -i ~/key -o StrictHostKeyChecking=accept-new -o UserKnownHostsFile=~/seen";
+    let ssh = "ssh -F none -i ~/key -o StrictHostKeyChecking=accept-new -o UserKnownHostsFile=seen";
     lab.sh(&format!("{ssh} ubuntu@192.168.50.11 resolvectl dns")).ok().says("1.1.1.1");
 
     a_cluster_that_is_down_is_not_reset(&lab);

@@ -16,12 +16,12 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::JoinHandle;
 
 use tempfile::TempDir;
 
-use super::program;
+use super::{program, skip};
 
 /// A connection, and the thread that waits for its server to end.
 type Served = (TcpStream, JoinHandle<()>);
@@ -37,8 +37,29 @@ pub struct Sshd {
 }
 
 impl Sshd {
-    /// `None`, after a [`super::skip`], where OpenSSH is not installed.
+    /// `None`, after a [`super::skip`], where OpenSSH is not installed or would not let this account in.
     pub fn start() -> Option<Self> {
+        static ADMITS: OnceLock<bool> = OnceLock::new();
+        let ssh = program("ssh")?;
+        let server = Self::listen()?;
+        // Asked of OpenSSH's own client, so that a fault in hl can never pass for a reason to skip.
+        if !*ADMITS.get_or_init(|| Self::listen().is_some_and(|trial| trial.admits(&ssh))) {
+            skip("sshd does not let this account log in");
+            return None;
+        }
+        Some(server)
+    }
+
+    fn admits(&self, ssh: &Path) -> bool {
+        let mut ssh = Command::new(ssh);
+        ssh.args(["-F", "none", "-p", &self.port.to_string(), "-i"]).arg(self.path("client_key"));
+        let options =
+            ["BatchMode=yes", "IdentitiesOnly=yes", "StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null"];
+        ssh.args(options.iter().flat_map(|option| ["-o", option])).args(["127.0.0.1", "true"]);
+        ssh.stdin(Stdio::null()).output().is_ok_and(|output| output.status.success())
+    }
+
+    fn listen() -> Option<Self> {
         let sshd = program("sshd")?;
         program("ssh-keygen")?;
         let user = String::from_utf8(Command::new("id").arg("-un").output().unwrap().stdout).unwrap().trim().to_owned();
