@@ -14,7 +14,7 @@ use crate::k8s::{ApplyOptions, Cluster};
 
 pub async fn build(cx: &Cx, spec: &Spec) -> Result<Cluster> {
     let facts = survey(cx, spec).await?;
-    let network = cni::manifest(cx, spec).await?;
+    let network = cx.step("Read the CNI's manifest", async |cx| cni::manifest(cx, spec).await).await?;
     cx.step("Prepare the nodes", async |cx| prepare(cx, spec, &facts).await).await?;
 
     let progress = cx.converge(&Init { spec }).await?.state;
