@@ -35,3 +35,10 @@ fn every_function_has_a_doc_and_an_example_that_passes_the_check() {
         site.hl("check site.rhai").ok();
     }
 }
+
+#[test]
+fn no_two_types_or_functions_share_a_name() {
+    let page = hl_stdlib::library().reference();
+    let mut seen = std::collections::HashSet::new();
+    assert_eq!(page.lines().find(|line| line.starts_with("### ") && !seen.insert(*line)), None);
+}

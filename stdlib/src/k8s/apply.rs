@@ -50,7 +50,7 @@ pub struct Applied {
 }
 
 impl hl_engine::Object for Applied {
-    const NAME: &'static str = "Applied";
+    const NAME: &'static str = "AppliedObjects";
 }
 
 /// The `keep` with which this run has applied each namespace, for a release that goes into it to leave as it is.
