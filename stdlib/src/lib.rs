@@ -2,6 +2,7 @@
 //!
 //! A module keeps its client (the wire, no Rhai), its resources (one a file) and its bindings apart.
 
+mod digest;
 mod helm;
 mod host;
 mod http;

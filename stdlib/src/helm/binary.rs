@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use hl_engine::{Context as _, Cx, Error, Result};
-use sha2::{Digest as _, Sha256};
+
+use crate::digest::digest;
 use tokio::process::Command;
 use tokio::sync::OnceCell;
 
@@ -73,7 +74,7 @@ async fn fetch(cx: &Cx) -> Result<PathBuf> {
 }
 
 fn unpack(download: &[u8], checksum: &str, path: &Path) -> Result<()> {
-    let found = hex::encode(Sha256::digest(download));
+    let found = digest(download);
     if found != checksum {
         return Err(Error::new("its download is not the published one")
             .detail("expected", checksum)
@@ -112,7 +113,7 @@ mod tests {
         let (download, path) = (archive::tests::pack(&[("helm", "program")]), dir.path().join("cache/helm"));
         assert!(unpack(&download, CHECKSUMS[0].1, &path).is_err());
         assert!(!path.exists());
-        unpack(&download, &hex::encode(Sha256::digest(&download)), &path).unwrap();
+        unpack(&download, &digest(&download), &path).unwrap();
         assert_eq!(std::fs::read_to_string(path).unwrap(), "program");
     }
 }

@@ -36,6 +36,7 @@ use serde::{Deserialize, Serialize};
 pub use service::Service;
 pub use watch::Watch;
 
+use crate::digest::digest;
 use crate::ssh;
 
 /// How to get a shell on a machine. It holds no secret, so it can go into the ledger.
@@ -99,11 +100,6 @@ impl Deref for Host {
 
 impl Object for Host {
     const NAME: &'static str = "Host";
-}
-
-pub fn digest(bytes: impl AsRef<[u8]>) -> String {
-    use sha2::Digest as _;
-    hex::encode(sha2::Sha256::digest(bytes))
 }
 
 #[cfg(test)]

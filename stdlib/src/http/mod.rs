@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use hl_engine::{Context as _, Cx, Error, Result};
-use sha2::{Digest as _, Sha256};
+
+use crate::digest::digest;
 
 const PATIENCE: Duration = Duration::from_secs(20);
 const SILENCE: Duration = Duration::from_secs(30);
@@ -20,7 +21,7 @@ pub async fn get(cx: &Cx, url: &str) -> Result<Vec<u8>> {
 /// Fetches a file that never changes under its URL, such as a release's, once for all runs.
 /// It is kept only if `accept` takes it, so that a proxy's error page is not there for good.
 pub async fn get_pinned<T>(cx: &Cx, url: &str, accept: impl Fn(&[u8]) -> Result<T>) -> Result<T> {
-    let path = cx.cache_dir().join("downloads").join(hex::encode(Sha256::digest(url)));
+    let path = cx.cache_dir().join("downloads").join(digest(url));
     if let Some(value) = tokio::fs::read(&path).await.ok().and_then(|content| accept(&content).ok()) {
         return Ok(value);
     }

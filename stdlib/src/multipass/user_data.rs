@@ -36,7 +36,7 @@ impl UserData {
     }
 
     pub fn digest(&self) -> String {
-        crate::host::digest(Value::from(self.0.clone()).to_string())
+        crate::digest::digest(Value::from(self.0.clone()).to_string())
     }
 
     pub fn render(&self, public_key: &str, mark: &GuestMark) -> Result<String> {
