@@ -1,8 +1,8 @@
 # shellcheck shell=bash
 # Builds the lab: which steps there are, and what each depends on.
 
-# build_of STEP: its directory, whose name changes with its inputs.
-build_of() { readlink "$CURRENT/$1"; }
+# build_of STEP: the name of its directory, which changes with its inputs.
+build_of() { basename "$(readlink "$CURRENT/$1")"; }
 
 # step NAME INPUT...: runs build/NAME.sh in a new directory, unless these inputs have one.
 step() {
@@ -70,6 +70,6 @@ remove_old_builds() {
   local directory name
   for directory in "$BUILDS"/*; do
     name=${directory##*/}
-    [[ $(build_of "${name%-*}") == "$directory" ]] || rm -rf --one-file-system "$directory"
+    [[ $(build_of "${name%-*}") == "$name" ]] || rm -rf --one-file-system "$directory"
   done
 }
