@@ -1,10 +1,13 @@
-//! Downloads over HTTP, verified against the system's certificate store.
+//! HTTP: downloads, and what the clients of other systems share.
+
+mod trust;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use hl_engine::{Context as _, Cx, Error, Result};
 
+pub use self::trust::{Fingerprint, Trust};
 use crate::digest::digest;
 
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -45,8 +48,8 @@ fn keep(path: PathBuf, content: &[u8]) -> Result<()> {
 }
 
 async fn get_once(url: &str) -> Result<Vec<u8>> {
-    let client = reqwest::Client::builder().user_agent(concat!("hl/", env!("CARGO_PKG_VERSION")));
-    let client = client.connect_timeout(SILENCE).read_timeout(SILENCE).build().map_err(classify)?;
+    let client = Trust::System.client()?.redirect(reqwest::redirect::Policy::default());
+    let client = client.read_timeout(SILENCE).build().map_err(classify)?;
     let mut response = client.get(url).send().await.and_then(reqwest::Response::error_for_status).map_err(classify)?;
     let mut content = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(classify)? {
@@ -58,8 +61,14 @@ async fn get_once(url: &str) -> Result<Vec<u8>> {
     Ok(content)
 }
 
-fn classify(error: reqwest::Error) -> Error {
+/// Transient, unless trying again cannot help. The URL is left out, as it may hold a secret.
+pub fn classify(error: reqwest::Error) -> Error {
     let may_pass = error.status().map_or(!error.is_builder(), |status| status.is_server_error() || status == 429);
     let error = Error::from_cause(&error.without_url());
-    if may_pass { Error::transient(error) } else { error }
+    match error.to_string().split_once(trust::UNTRUSTED) {
+        Some((_, why)) => Error::new(format!("{}{why}", trust::UNTRUSTED))
+            .hint("if it is the server's own, trust it with `ca` or `fingerprint`; nothing was sent"),
+        None if may_pass => Error::transient(error),
+        None => error,
+    }
 }
