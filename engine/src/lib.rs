@@ -8,6 +8,7 @@
 mod builtins;
 mod census;
 mod context;
+mod credential;
 mod difference;
 mod driver;
 mod error;
@@ -34,6 +35,7 @@ mod wait;
 pub mod yaml;
 
 pub use context::Cx;
+pub use credential::Credential;
 pub use driver::Converged;
 pub use error::{Context, Error, ErrorKind, Result, nearest};
 pub use gate::Gate;

@@ -11,7 +11,7 @@ mod local;
 mod packages;
 mod path;
 mod process;
-mod quote;
+pub mod quote;
 mod script;
 mod service;
 mod session;
@@ -27,7 +27,7 @@ pub use bindings::declare;
 pub use block::Block;
 pub use command::GuardedCommand;
 pub use file::{Content, File};
-use hl_engine::{Identity, Key, Label, Object, Record};
+use hl_engine::{Credential, Identity, Key, Label, Object, Record};
 pub use job::{Job, Output};
 pub use packages::Packages;
 pub use path::{Attributes, Mode};
@@ -44,6 +44,14 @@ use crate::ssh;
 pub struct Reach {
     pub route: Route,
     pub sudo: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sudo_password: Option<Credential>,
+}
+
+impl Reach {
+    pub fn new(route: Route, sudo: bool) -> Self {
+        Self { route, sudo, sudo_password: None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -106,7 +114,7 @@ impl Object for Host {
 impl Host {
     /// A host for tests that compare and never connect.
     pub fn example(name: &str) -> Self {
-        let reach = Reach { route: Route::Local(PathBuf::new()), sudo: false };
+        let reach = Reach::new(Route::Local(PathBuf::new()), false);
         Self::new(name.to_owned(), "192.0.2.1".to_owned(), Key::new("host", name), reach)
     }
 }

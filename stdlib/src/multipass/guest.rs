@@ -46,10 +46,7 @@ pub struct Access {
 
 impl Access {
     pub fn reach(&self) -> Reach {
-        let (address, host_key) = (self.address.clone(), Some(self.host_key.clone()));
-        let target =
-            ssh::Target { address, port: ssh::DEFAULT_PORT, user: USER.to_owned(), login: ssh::Login::Stack, host_key };
-        Reach { route: Route::Ssh(target), sudo: true }
+        Reach::new(Route::Ssh(ssh::Target::of_stack(&self.address, USER, Some(self.host_key.clone()))), true)
     }
 
     /// Whether cloud-init has finished, after waiting for it if there is any `patience`. Its failure is an error.

@@ -4,6 +4,7 @@ mod channel;
 mod connection;
 mod known_hosts;
 mod login;
+mod openssh;
 mod trust;
 
 use std::fmt::{self, Display};
@@ -13,6 +14,7 @@ use std::path::PathBuf;
 pub use connection::Connection;
 use hl_engine::{Cx, Error, Key, Library, Result};
 pub use login::stack_public_key;
+pub use openssh::interact;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -45,6 +47,13 @@ pub enum Login {
     File(PathBuf),
     /// Those in OpenSSH's usual files, then the agent's.
     Personal,
+}
+
+impl Target {
+    /// A machine that lets in the stack's key.
+    pub fn of_stack(address: &str, user: &str, host_key: Option<String>) -> Self {
+        Self { address: address.to_owned(), port: DEFAULT_PORT, user: user.to_owned(), login: Login::Stack, host_key }
+    }
 }
 
 impl Display for Target {
@@ -97,5 +106,5 @@ async fn host(cx: Cx, address: String, options: Option<Options>) -> Result<Host>
         host_key: None,
     };
     let key = Key::new("host", &target);
-    Ok(Host::new(target.to_string(), address.to_owned(), key, Reach { route: Route::Ssh(target), sudo: options.sudo }))
+    Ok(Host::new(target.to_string(), address.to_owned(), key, Reach::new(Route::Ssh(target), options.sudo)))
 }

@@ -38,7 +38,7 @@ struct LocalOptions {
 }
 
 async fn localhost(cx: Cx, options: Option<LocalOptions>) -> Result<Host> {
-    let reach = Reach { route: Route::Local(cx.path(".")), sudo: options.unwrap_or_default().sudo };
+    let reach = Reach::new(Route::Local(cx.path(".")), options.unwrap_or_default().sudo);
     Ok(Host::new("localhost".to_owned(), "127.0.0.1".to_owned(), Key::new("host", "localhost"), reach))
 }
 
