@@ -73,6 +73,11 @@ impl Cx {
         locked(&self.run.masker).add(secret);
     }
 
+    /// Whether anything in `text` would be hidden.
+    pub fn holds_secret(&self, text: &str) -> bool {
+        *self.run.mask(text) != crate::plan::spell_out(text)
+    }
+
     /// Replaces the secrets in `text` by their names, so that it can go into a record.
     pub fn conceal(&self, text: &str) -> Concealed {
         Concealed::new(text, &locked(&self.run.secrets))

@@ -77,6 +77,12 @@ impl Cx {
         self.run.plan.as_ref().is_none_or(|plan| !locked(&plan.unseen).contains_key(key))
     }
 
+    /// Whether this is a plan that has passed over a change, and so cannot expect anything to have come of it.
+    pub fn lacks_changes(&self) -> bool {
+        let tally = *locked(&self.run.tally);
+        self.run.plan.is_some() && tally.changed + tally.actions > 0
+    }
+
     /// Tells a plan that `key` cannot be looked at before the run. Gives false in a run, which has no later to wait for.
     pub fn defer(&self, key: &Key) -> bool {
         self.run.plan.as_ref().inspect(|plan| plan.cannot_see(key, Unseen::Closed)).is_some()

@@ -4,6 +4,7 @@
 
 mod digest;
 mod helm;
+mod helpers;
 mod host;
 mod http;
 mod k8s;
@@ -20,6 +21,8 @@ pub use terminal::{has_machine, log_in};
 pub fn library() -> Library {
     install_crypto();
     let mut library = Library::default();
+    helpers::declare(&mut library);
+    http::declare(&mut library);
     host::declare(&mut library);
     ssh::declare(&mut library);
     multipass::declare(&mut library);

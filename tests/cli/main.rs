@@ -11,6 +11,8 @@ mod check;
 mod cron;
 mod errors;
 mod flow;
+mod helpers;
+mod http;
 mod kills;
 mod ledger;
 mod looking_back;
@@ -27,6 +29,7 @@ mod stopping;
 mod streams;
 mod terminal;
 mod variables;
+mod web_server;
 
 use std::process::Child;
 

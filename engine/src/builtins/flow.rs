@@ -65,7 +65,7 @@ fn retry(call: &Call, options: Option<RetryOptions>, work: Closure) -> Result<An
     let delay = options.delay.unwrap_or(Span::seconds(2));
     for attempt in 1..attempts {
         match call.invoke(&call.cx, &work, Vec::new()) {
-            Err(error) if may_pass(&call.cx, &error) && !lacks_changes(&call.cx) => {
+            Err(error) if may_pass(&call.cx, &error) && !call.cx.lacks_changes() => {
                 locked(&call.cx.run.census).stumbled = true;
                 call.cx.note(format!("attempt {attempt} of {attempts} failed, trying again in {delay}: {error}"));
                 pause(&call.cx, delay.0)?;
@@ -131,12 +131,6 @@ fn sleep(call: &Call, Data(time): Data) -> Result<()> {
 pub(super) fn passes(call: &Call, cx: &Cx, test: &Closure) -> Result<bool> {
     let answer = call.invoke(cx, test, Vec::new())?.as_bool();
     answer.map_err(|other| Error::usage(format!("the test must give true or false, not {other}")))
-}
-
-/// A plan that has passed over a change cannot expect anything to come of it.
-fn lacks_changes(cx: &Cx) -> bool {
-    let tally = *locked(&cx.run.tally);
-    cx.run.plan.is_some() && tally.changed + tally.actions > 0
 }
 
 fn may_pass(cx: &Cx, error: &Error) -> bool {

@@ -1,5 +1,8 @@
-//! HTTP: downloads, and what the clients of other systems share.
+//! HTTP: a playbook's requests, downloads, and what the clients of other systems share.
 
+mod bindings;
+mod options;
+mod request;
 mod trust;
 
 use std::path::PathBuf;
@@ -7,6 +10,7 @@ use std::time::Duration;
 
 use hl_engine::{Context as _, Cx, Error, Result};
 
+pub use self::bindings::declare;
 pub use self::trust::{Fingerprint, Trust};
 use crate::digest::digest;
 
@@ -50,7 +54,10 @@ fn keep(path: PathBuf, content: &[u8]) -> Result<()> {
 async fn get_once(url: &str) -> Result<Vec<u8>> {
     let client = Trust::System.client()?.redirect(reqwest::redirect::Policy::default());
     let client = client.read_timeout(SILENCE).build().map_err(classify)?;
-    let mut response = client.get(url).send().await.and_then(reqwest::Response::error_for_status).map_err(classify)?;
+    read_body(client.get(url).send().await.and_then(reqwest::Response::error_for_status).map_err(classify)?).await
+}
+
+async fn read_body(mut response: reqwest::Response) -> Result<Vec<u8>> {
     let mut content = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(classify)? {
         content.extend(chunk);
