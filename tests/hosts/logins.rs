@@ -98,3 +98,35 @@ fn an_agent_with_too_many_keys_is_named_and_does_not_shut_out_the_usual_key() {
     bench.site.write("home/.ssh/id_ed25519", &fs::read_to_string(bench.sshd().path("client_key")).unwrap());
     log_in(&mut bench, None).ok();
 }
+
+#[test]
+fn a_passphrase_opens_a_key_and_is_kept_only_by_name() {
+    for (kind, format) in [("ed25519", "RFC4716"), ("rsa", "PEM"), ("ecdsa", "PKCS8")] {
+        let Some(mut bench) = Bench::ssh() else { return };
+        let key = bench.sshd().new_key("key", kind);
+        bench.sshd().authorize(&key);
+        rewrite(&bench, &key, &["-N", "open-sesame", "-a", "1", "-m", format]);
+        bench.host = bench.sshd().host_with(&format!(r#"key: {key:?}, passphrase: "open-barley""#));
+        bench.play(r#"host.dir("made");"#).run().code(1).says("does not open with the passphrase");
+        bench.host = bench.host.replace("barley", "sesame");
+        bench.play(r#"host.dir("made");"#).run().ok();
+        assert!(!bench.site.read("state/stacks/site/ledger.jsonl").contains("sesame"));
+
+        bench.hl("destroy --yes").says("HL_SECRET_PASSPHRASE_127_0_0_1");
+        bench.site.run(bench.command("destroy --yes").env("HL_SECRET_PASSPHRASE_127_0_0_1", "open-sesame")).ok();
+        assert!(!bench.has("made"));
+    }
+}
+
+#[test]
+fn the_configuration_may_name_an_agent_and_one_of_its_many_keys() {
+    let Some(mut bench) = Bench::ssh() else { return };
+    let keys: Vec<_> = (0..8).map(|i| bench.sshd().new_key(&format!("key{i}"), "ed25519")).collect();
+    bench.sshd().authorize(&keys[7]);
+    let Some(_agent) = Agent::holding(&bench, &keys) else { return };
+    let (agent, public) = (bench.site.path("agent"), keys[7].with_extension("pub"));
+    let config = format!("IdentityAgent {agent:?}\nIdentityFile ~/gone\nIdentityFile {public:?}\nIdentitiesOnly yes");
+    bench.site.write("home/.ssh/config", &config);
+    bench.host = bench.sshd().host_with("");
+    bench.play(r#"host.dir("made");"#).run().ok();
+}

@@ -18,4 +18,5 @@ mod host_keys;
 mod logins;
 mod paths;
 mod secrets;
+mod ssh_config;
 mod survivors;

@@ -6,6 +6,7 @@ mod cluster;
 mod faults;
 mod kills;
 mod lab;
+mod passwords;
 #[path = "../support/mod.rs"]
 mod support;
 mod system;

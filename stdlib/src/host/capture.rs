@@ -81,7 +81,7 @@ impl<'a> Capture<'a> {
         let said = String::from_utf8_lossy(&[self.stdout.bytes.as_slice(), &self.stderr.bytes].concat()).into_owned();
         let error = Error::new(format!("cannot get a shell on the host (exit code {code})")).detail("it said", &said);
         if said.contains("sudo") {
-            error.hint("`sudo: true` needs sudo, and a rule that asks for no password")
+            error.hint("`sudo: true` needs sudo, and `sudo_password` if it asks for one")
         } else {
             error
         }

@@ -16,6 +16,7 @@ mod script;
 mod service;
 mod session;
 mod shell;
+mod sudo;
 mod watch;
 
 use std::fmt::Display;

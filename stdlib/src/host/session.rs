@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::sync::{Arc, PoisonError};
 use std::time::{Duration, Instant};
 
-use hl_engine::{Cx, Error, Poll, Result};
+use hl_engine::{Credential, Cx, Error, Poll, Result};
 use tokio::sync::Mutex;
 
 use super::shell::Shell;
-use super::{Job, Output, Process, Reach, Route, local, quote, shell};
+use super::{Job, Output, Process, Reach, Route, local, quote, shell, sudo};
 use crate::ssh::{Connection, Target};
 
 /// How long a host that does not answer is tried.
@@ -25,6 +25,8 @@ struct Session {
     link: Mutex<Link>,
     /// Without sudo, and with it.
     shells: [Mutex<Option<Shell>>; 2],
+    /// What came of each password for sudo. A wrong one is tried once, since a few lock the account.
+    verdicts: Mutex<HashMap<Credential, Result<()>>>,
 }
 
 #[derive(Default)]
@@ -95,18 +97,34 @@ impl Reach {
 
     /// Starts a [`shell::READER`] for a caller who has wanted one since `asked`.
     async fn start(&self, cx: &Cx, asked: Instant) -> Result<Process> {
-        let command = format!("exec {}{}", if self.sudo { "sudo -n " } else { "" }, shell::READER);
+        let password = match (self.sudo, &self.sudo_password) {
+            (false, _) => return self.spawn(cx, asked, &format!("exec {}", shell::READER)).await,
+            (true, None) => return self.spawn(cx, asked, &sudo::command(false)).await,
+            (true, Some(password)) => password,
+        };
+        let session = self.session(cx);
+        let verdicts = session.verdicts.lock().await;
+        let first_try = verdicts.get(password).cloned().transpose()?.is_none().then_some(verdicts);
+        let mut process = self.spawn(cx, asked, &sudo::command(true)).await?;
+        let verdict = sudo::answer(&mut process, &password.value(cx)?).await;
+        if let Some(mut verdicts) = first_try.filter(|_| !verdict.as_ref().is_err_and(Error::is_transient)) {
+            verdicts.insert(password.clone(), verdict.clone());
+        }
+        verdict.map(|()| process)
+    }
+
+    async fn spawn(&self, cx: &Cx, asked: Instant, command: &str) -> Result<Process> {
         let target = match &self.route {
-            Route::Local(dir) => return local::start(dir, &command),
+            Route::Local(dir) => return local::start(dir, command),
             Route::Ssh(target) => target,
         };
         let session = self.session(cx);
         let make_room = || session.close_idle_shells();
         let connection = session.connection(cx, target, Some(asked)).await?;
-        match connection.start(cx, &command, make_room).await {
+        match connection.start(cx, command, make_room).await {
             // It died while idle. Nothing has run, so trying once more is safe.
             Err(_) if connection.is_closed() => {
-                session.connection(cx, target, Some(asked)).await?.start(cx, &command, make_room).await
+                session.connection(cx, target, Some(asked)).await?.start(cx, command, make_room).await
             }
             result => result,
         }

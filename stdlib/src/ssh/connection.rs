@@ -6,15 +6,14 @@ use std::time::Duration;
 use hl_engine::{Context as _, Cx, Error, Result};
 use russh::client::{self, Handle};
 use russh::keys::{Algorithm, PublicKey, PublicKeyOrCertificate};
-use tokio::net::TcpStream;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
+use super::transport::{self, Carrier, Stream, unreachable};
 use super::trust::Trust;
 use super::{Target, channel, login};
 use crate::host::Process;
 
-const CONNECT: Duration = Duration::from_secs(5);
 const HANDSHAKE: Duration = Duration::from_secs(30);
 const KEEPALIVE: Duration = Duration::from_secs(10);
 /// Under OpenSSH's default `MaxSessions` of 10.
@@ -25,19 +24,14 @@ const REFUSALS: Duration = Duration::from_secs(1800);
 pub struct Connection {
     session: Handle<Verifier>,
     channels: Arc<Semaphore>,
+    _carrier: Carrier,
 }
 
 impl Connection {
     /// One attempt. A host that cannot be reached is a transient error; a wrong host key or a refused login is not.
     pub async fn open(cx: &Cx, target: &Target) -> Result<Self> {
-        let unreachable = |why: &dyn std::fmt::Display| {
-            Error::transient(format!("cannot connect to {target}: {why}"))
-                .hint("check that the host is up and that sshd listens there")
-        };
         let trust = Trust::load(cx, target)?;
-        let connect = timeout(CONNECT, TcpStream::connect((target.address.as_str(), target.port)));
-        let socket = connect.await.map_err(|_| unreachable(&"no answer"))?.map_err(|error| unreachable(&error))?;
-        socket.set_nodelay(true).context("cannot set up the socket")?;
+        let (stream, carrier) = transport::open(cx, target).await?;
 
         let mut config = client::Config { keepalive_interval: Some(KEEPALIVE), ..client::Config::default() };
         let mut algorithms: Vec<Algorithm> = config.preferred.key.to_vec();
@@ -46,15 +40,23 @@ impl Connection {
 
         let verifier = Verifier { cx: cx.clone(), target: target.clone(), trust };
         let handshake = async {
-            let mut session = match client::connect_stream(Arc::new(config), socket, verifier).await {
+            let mut session = match client::connect_stream(Arc::new(config), stream, verifier).await {
                 Ok(session) => session,
                 Err(Refusal::Untrusted(error)) => return Err(error),
-                Err(Refusal::Protocol(error)) => return Err(unreachable(&error)),
+                Err(Refusal::Protocol(error)) => return Err(unreachable(target, error)),
             };
-            login::authenticate(cx, &mut session, target).await?;
-            Ok(Self { session, channels: Arc::new(Semaphore::new(CHANNELS)) })
+            login::authenticate(cx, &mut session, target).await.map(|()| session)
         };
-        timeout(HANDSHAKE, handshake).await.map_err(|_| unreachable(&"it does not finish the SSH handshake"))?
+        let stalled = |_| Err(unreachable(target, "it does not finish the SSH handshake"));
+        match timeout(HANDSHAKE, handshake).await.unwrap_or_else(stalled) {
+            Ok(session) => Ok(Self { session, channels: Arc::new(Semaphore::new(CHANNELS)), _carrier: carrier }),
+            Err(error) => Err(carrier.explain(error).await),
+        }
+    }
+
+    /// A connection from this host to another. It is no session, so it takes no place among them.
+    pub(super) async fn forward(&self, to: &Target) -> Result<impl Stream + use<>, russh::Error> {
+        Ok(self.session.channel_open_direct_tcpip(&to.address, to.port.into(), "127.0.0.1", 0).await?.into_stream())
     }
 
     pub fn is_closed(&self) -> bool {

@@ -6,6 +6,8 @@ use hmac::{Hmac, KeyInit as _, Mac as _};
 use russh::keys::PublicKey;
 use sha1::Sha1;
 
+use super::pattern;
+
 pub struct Entry<'a> {
     /// `@revoked` or `@cert-authority`.
     pub marker: Option<&'a str>,
@@ -34,9 +36,7 @@ impl Entry<'_> {
         if let Some(hashed) = self.hosts.strip_prefix("|1|") {
             return is_hash_of(hashed, &host).unwrap_or(false);
         }
-        let fits = |pattern: &str| fits(pattern.to_ascii_lowercase().as_bytes(), host.as_bytes());
-        let patterns = || self.hosts.split(',');
-        patterns().any(fits) && !patterns().filter_map(|pattern| pattern.strip_prefix('!')).any(fits)
+        pattern::list_covers(self.hosts.to_ascii_lowercase().split(','), &host)
     }
 }
 
@@ -44,14 +44,6 @@ fn is_hash_of(hashed: &str, host: &str) -> Option<bool> {
     let (salt, hash) = hashed.split_once('|')?;
     let hmac = Hmac::<Sha1>::new_from_slice(&STANDARD.decode(salt).ok()?).ok()?;
     Some(hmac.chain_update(host).verify_slice(&STANDARD.decode(hash).ok()?).is_ok())
-}
-
-fn fits(pattern: &[u8], text: &[u8]) -> bool {
-    match (pattern, text) {
-        ([b'*', rest @ ..], _) => (0..=text.len()).any(|skipped| fits(rest, &text[skipped..])),
-        ([wanted, rest @ ..], [found, more @ ..]) => (*wanted == b'?' || wanted == found) && fits(rest, more),
-        _ => pattern.is_empty() && text.is_empty(),
-    }
 }
 
 #[cfg(test)]

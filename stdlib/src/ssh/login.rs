@@ -1,45 +1,27 @@
-//! Logs in with keys.
+//! Logs in: with key files, then a password, then the agent, whose many keys might use up the server's attempts.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use hl_engine::{Context as _, Cx, Error, Result};
-use russh::client::{Handle, Handler};
-use russh::keys::ssh_key::LineEnding;
-use russh::keys::{Algorithm, HashAlg, PrivateKey, PrivateKeyWithHashAlg, PublicKey, key};
+use hl_engine::{Cx, Error, Result};
+use russh::MethodKind;
+use russh::client::{AuthResult, Handle, Handler, KeyboardInteractiveAuthResponse as Challenge};
+use russh::keys::{HashAlg, PrivateKey, PrivateKeyWithHashAlg, PublicKey};
 
 use super::connection::lost;
+use super::keys::{self, KeyFile};
 use super::{Login, Target};
 
-const USUAL_KEYS: [&str; 3] = ["~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa"];
-
-fn stack_key(cx: &Cx) -> Result<PrivateKey> {
-    let generate = || {
-        let key =
-            PrivateKey::random(&mut key::safe_rng(), Algorithm::Ed25519).and_then(|key| key.to_openssh(LineEnding::LF));
-        key.map(|text| text.to_string()).context("cannot generate an SSH key")
-    };
-    PrivateKey::from_openssh(cx.private_key(super::STACK_KEY, generate)?).context("the stack's SSH key is invalid")
-}
-
-/// The line for `authorized_keys` that lets this stack in.
-pub fn stack_public_key(cx: &Cx) -> Result<String> {
-    let key = stack_key(cx)?.public_key().to_openssh().context("cannot encode the stack's SSH key")?;
-    Ok(format!("{key} hl-{}", cx.mark()?.stack))
-}
-
 pub(super) async fn authenticate(cx: &Cx, session: &mut Handle<impl Handler>, target: &Target) -> Result<()> {
-    let mut login = Attempts { session, user: &target.user, tried: Vec::new(), refused: Vec::new() };
-    let accepted = match &target.login {
-        Login::Stack => login.key(stack_key(cx)?, "the stack's key").await,
-        Login::File(path) => login.file(path).await,
-        Login::Personal => login.personal(cx).await,
-    };
-    let hint = match (accepted, login.session.is_closed()) {
+    let mut login =
+        Attempts { cx, session, target, tried: Vec::new(), refused: Vec::new(), methods: None, sent_password: false };
+    let hint = match (login.all().await, login.session.is_closed()) {
         (Ok(true), _) => return Ok(()),
         // The server hangs up at its `MaxAuthTries`, and would do so again.
         (_, true) if login.refused.len() > 1 => "it hung up after too many keys; name the right one with `key`",
+        (Ok(false), _) if login.sent_password => "check the user's name and the password",
         (Ok(false), true) => return Err(lost(russh::Error::Disconnect)),
+        (Ok(false), false) if target.extras().password.is_some() => "the server takes no password; give it a key",
         (Ok(false), false) => "check the user's name, and that the key is in that user's authorized_keys",
         (Err(error), _) => return Err(error),
     };
@@ -48,17 +30,31 @@ pub(super) async fn authenticate(cx: &Cx, session: &mut Handle<impl Handler>, ta
 }
 
 struct Attempts<'a, H: Handler> {
+    cx: &'a Cx,
     session: &'a mut Handle<H>,
-    user: &'a str,
+    target: &'a Target,
     tried: Vec<String>,
     /// A server allows few attempts, so no key is offered twice.
     refused: Vec<PublicKey>,
+    /// What the server last said that it would take.
+    methods: Option<Vec<MethodKind>>,
+    sent_password: bool,
 }
 
 impl<H: Handler> Attempts<'_, H> {
-    async fn personal(&mut self, cx: &Cx) -> Result<bool> {
-        // These go first, as an agent with many keys would use up the attempts.
-        for path in USUAL_KEYS.map(|path| cx.path(path)).iter().filter(|path| path.exists()) {
+    async fn all(&mut self) -> Result<bool> {
+        let (accepted, any_of_agent) = match &self.target.login {
+            Login::Stack => (self.key(keys::of_stack(self.cx)?, "the stack's key").await?, false),
+            Login::File(path) => (self.file(path).await?, false),
+            Login::Personal => (self.files(&keys::USUAL.map(|path| self.cx.path(path))).await?, true),
+            Login::Listed { files, only } => (self.files(files).await?, !only),
+        };
+        // A server that wants both may ask for the password only after the agent's key.
+        Ok(accepted || self.password().await? || (any_of_agent && (self.agent(None).await? || self.password().await?)))
+    }
+
+    async fn files(&mut self, paths: &[PathBuf]) -> Result<bool> {
+        for path in paths.iter().filter(|path| path.exists()) {
             match self.file(path).await {
                 Ok(true) => return Ok(true),
                 Ok(false) => {}
@@ -66,47 +62,51 @@ impl<H: Handler> Attempts<'_, H> {
                 Err(error) => self.tried.push(error.to_string()),
             }
         }
-        self.agent(None).await
+        Ok(false)
     }
 
     async fn file(&mut self, path: &Path) -> Result<bool> {
-        let text = std::fs::read_to_string(path).context(format!("cannot read the key {}", path.display()))?;
-        match PrivateKey::from_openssh(&text) {
-            Ok(locked) if locked.is_encrypted() => {
-                self.tried.push(format!("{} has a passphrase, so it must be in the agent", path.display()));
-                self.agent(Some(locked.public_key())).await
-            }
-            _ => {
-                let key = russh::keys::decode_secret_key(&text, None);
-                self.key(key.context(format!("{} is not a private key", path.display()))?, path.display()).await
+        match keys::read(self.cx, path, self.target.extras().passphrase.as_ref())? {
+            KeyFile::Open(key) => self.key(*key, path.display()).await,
+            KeyFile::Shut(public, why) => {
+                self.tried.push(format!("{} {why}", path.display()));
+                self.agent(public.as_deref()).await
             }
         }
     }
 
     async fn key(&mut self, key: PrivateKey, name: impl std::fmt::Display) -> Result<bool> {
-        self.tried.push(name.to_string());
         let public = key.public_key().clone();
-        let hash = self.hash_for(&public).await?;
-        let answer = self.session.authenticate_publickey(self.user, PrivateKeyWithHashAlg::new(Arc::new(key), hash));
-        let accepted = answer.await.map_err(lost)?.success();
-        self.refused.extend((!accepted).then_some(public));
-        Ok(accepted)
+        if !self.is_worth_offering(&public) {
+            return Ok(false);
+        }
+        self.tried.push(name.to_string());
+        let key = PrivateKeyWithHashAlg::new(Arc::new(key), self.hash_for(&public).await?);
+        let answer = self.session.authenticate_publickey(&self.target.user, key).await.map_err(lost)?;
+        self.refused.push(public);
+        Ok(self.hear(answer))
     }
 
     #[cfg(unix)]
     async fn agent(&mut self, only: Option<&PublicKey>) -> Result<bool> {
         use russh::keys::agent::{AgentIdentity, client::AgentClient};
-        let Ok(mut agent) = AgentClient::connect_env().await else { return Ok(false) };
+
+        use super::target::Agent;
+        let agent = match &self.target.extras().agent {
+            Agent::Usual => AgentClient::connect_env().await,
+            Agent::At(socket) => AgentClient::connect_uds(socket).await,
+            Agent::None => return Ok(false),
+        };
+        let Ok(mut agent) = agent else { return Ok(false) };
         for identity in agent.request_identities().await.unwrap_or_default() {
             let AgentIdentity::PublicKey { key, comment } = identity else { continue };
-            let is_it = |other: &PublicKey| other.key_data() == key.key_data();
-            if !only.is_none_or(is_it) || self.refused.iter().any(is_it) || self.session.is_closed() {
+            if only.is_some_and(|only| only.key_data() != key.key_data()) || !self.is_worth_offering(&key) {
                 continue;
             }
             self.tried.push(format!("{comment} (agent)"));
             let hash = self.hash_for(&key).await?;
-            let answer = self.session.authenticate_publickey_with(self.user, key.clone(), hash, &mut agent).await;
-            if answer.is_ok_and(|answer| answer.success()) {
+            let answer = self.session.authenticate_publickey_with(&self.target.user, key.clone(), hash, &mut agent);
+            if answer.await.is_ok_and(|answer| self.hear(answer)) {
                 return Ok(true);
             }
             self.refused.push(key);
@@ -117,6 +117,67 @@ impl<H: Handler> Attempts<'_, H> {
     #[cfg(not(unix))]
     async fn agent(&mut self, _only: Option<&PublicKey>) -> Result<bool> {
         Ok(false)
+    }
+
+    /// Sends it at most once, since a wrong one counts towards a locked account.
+    async fn password(&mut self) -> Result<bool> {
+        let (target, user) = (self.target, &self.target.user);
+        let Some(password) = target.extras().password.as_ref().filter(|_| !self.sent_password) else {
+            return Ok(false);
+        };
+        if self.methods.is_none() {
+            let answer = self.session.authenticate_none(user).await.map_err(lost)?;
+            if self.hear(answer) {
+                return Ok(true);
+            }
+        }
+        if !self.takes(MethodKind::Password) && !self.takes(MethodKind::KeyboardInteractive) {
+            return Ok(false);
+        }
+        let password = password.value(self.cx)?;
+        self.tried.push("the password".to_owned());
+        self.sent_password = true;
+        if !self.takes(MethodKind::Password) {
+            return self.answer_prompts(password).await;
+        }
+        let answer = self.session.authenticate_password(user, password).await.map_err(lost)?;
+        Ok(self.hear(answer))
+    }
+
+    async fn answer_prompts(&mut self, password: String) -> Result<bool> {
+        let mut password = Some(password);
+        let mut challenge = self.session.authenticate_keyboard_interactive_start(&self.target.user, None).await;
+        loop {
+            let prompts = match challenge.map_err(lost)? {
+                Challenge::Success => return Ok(true),
+                Challenge::Failure { remaining_methods, partial_success } => {
+                    return Ok(self.hear(AuthResult::Failure { remaining_methods, partial_success }));
+                }
+                Challenge::InfoRequest { prompts, .. } => prompts,
+            };
+            let answer = |prompt: &russh::client::Prompt| {
+                password.take().filter(|_| !prompt.echo).ok_or_else(|| {
+                    Error::new(format!("{} asks for more than a password: {}", self.target, prompt.prompt.trim()))
+                        .hint("give it a key instead")
+                })
+            };
+            let answers = prompts.iter().map(answer).collect::<Result<_>>()?;
+            challenge = self.session.authenticate_keyboard_interactive_respond(answers).await;
+        }
+    }
+
+    fn hear(&mut self, answer: AuthResult) -> bool {
+        let AuthResult::Failure { remaining_methods, .. } = answer else { return true };
+        self.methods = Some(remaining_methods.to_vec());
+        false
+    }
+
+    fn takes(&self, method: MethodKind) -> bool {
+        !self.session.is_closed() && self.methods.as_ref().is_none_or(|methods| methods.contains(&method))
+    }
+
+    fn is_worth_offering(&self, key: &PublicKey) -> bool {
+        self.takes(MethodKind::PublicKey) && !self.refused.iter().any(|other| other.key_data() == key.key_data())
     }
 
     /// Without a hash, an RSA key signs with SHA-1, which servers no longer take.

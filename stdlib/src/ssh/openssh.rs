@@ -1,41 +1,81 @@
 //! Hands a target to OpenSSH's own client.
 
-use std::path::Path;
+use std::io::Write as _;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use hl_engine::{Context as _, Error, Result, StackView};
+use tempfile::{NamedTempFile, TempPath};
 
-use super::{Login, Target};
-use crate::{program, ssh};
+use super::target::{Agent, Login, Target, Via};
+use super::{PINNED, STACK_KEY};
+use crate::host::quote;
+use crate::program;
 
-/// Runs `ssh` on this terminal, and gives its exit code.
+/// Runs `ssh` on this terminal, and gives its exit code. It asks for any password itself.
 pub fn interact(stack: &StackView, target: &Target, command: &[String]) -> Result<u8> {
-    let mut ssh = Command::new(program::find("ssh").ok_or_else(|| Error::new("`ssh` is not installed"))?);
-    let dir = tempfile::tempdir().context("cannot make a folder for the key")?;
-    let keep = |name: &str, text: &str| write_private(&dir.path().join(name), text).map(|()| dir.path().join(name));
-
-    let known_hosts = match &target.host_key {
-        Some(key) => format!("{:?}", keep("known_hosts", &format!("{target} {key}\n"))?),
-        None => format!("~/.ssh/known_hosts {:?}", stack.file(ssh::PINNED)),
-    };
-    ssh.args(["-o", &format!("UserKnownHostsFile={known_hosts}"), "-o", "StrictHostKeyChecking=yes"]);
-    let key = match &target.login {
-        Login::Stack => Some(keep("key", stack.private_key(ssh::STACK_KEY)?)?),
-        Login::File(path) => Some(path.clone()),
-        Login::Personal => None,
-    };
-    if let Some(key) = key {
-        ssh.args(["-o", "IdentitiesOnly=yes", "-i"]).arg(key);
-    }
-    ssh.args(["-p", &target.port.to_string(), "-l", &target.user, "--", &target.address]).args(command);
-    let status = ssh.status().context("cannot run ssh")?;
-    Ok(status.code().and_then(|code| code.try_into().ok()).unwrap_or(u8::MAX))
+    let program = program::find("ssh").ok_or_else(|| Error::new("`ssh` is not installed"))?;
+    let mut client = Client { stack, program: &program, files: Vec::new() };
+    let status = Command::new(&program).args(client.arguments(target)?).args(command).status();
+    Ok(status.context("cannot run ssh")?.code().and_then(|code| code.try_into().ok()).unwrap_or(u8::MAX))
 }
 
-/// OpenSSH refuses a key that others could read.
-fn write_private(path: &Path, text: &str) -> Result<()> {
-    let file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path));
-    let written =
-        file.and_then(|file| std::fs::write(&file, text).and_then(|()| file.persist(path).map_err(Into::into)));
-    written.map(drop).context(format!("cannot write {}", path.display()))
+struct Client<'a> {
+    stack: &'a StackView,
+    program: &'a Path,
+    /// Removed once `ssh` has ended.
+    files: Vec<TempPath>,
+}
+
+impl Client<'_> {
+    fn arguments(&mut self, target: &Target) -> Result<Vec<String>> {
+        let extras = target.extras();
+        let known_hosts = match (&target.host_key, &extras.known_hosts) {
+            (Some(key), _) => vec![self.keep(&format!("{target} {key}\n"))?],
+            (None, Some(files)) => [files.clone(), vec![self.stack.file(PINNED)]].concat(),
+            (None, None) => vec![PathBuf::from("~/.ssh/known_hosts"), self.stack.file(PINNED)],
+        };
+        let known_hosts: Vec<String> = known_hosts.iter().map(|file| value(file)).collect();
+        let mut options =
+            vec![format!("UserKnownHostsFile={}", known_hosts.join(" ")), "StrictHostKeyChecking=yes".to_owned()];
+        options.extend(extras.key_alias.iter().map(|alias| format!("HostKeyAlias={alias}")));
+
+        let (keys, only) = match &target.login {
+            Login::Stack => (vec![self.keep(self.stack.private_key(STACK_KEY)?)?], true),
+            Login::File(path) => (vec![path.clone()], true),
+            Login::Personal => (Vec::new(), false),
+            Login::Listed { files, only } => (files.clone(), *only),
+        };
+        options.extend(keys.iter().map(|key| format!("IdentityFile={}", value(key))));
+        options.extend(only.then(|| "IdentitiesOnly=yes".to_owned()));
+        if let Agent::At(socket) = &extras.agent {
+            options.push(format!("IdentityAgent={}", value(socket)));
+        }
+        let proxy = match &extras.via {
+            Some(Via::Jump(jump)) => {
+                let start = [self.program.display().to_string(), format!("-W[{}]:{}", target.address, target.port)];
+                quote::words(start.into_iter().chain(self.arguments(jump)?))
+            }
+            Some(Via::Command(command)) => command.clone(),
+            None => "none".to_owned(),
+        };
+        options.push(format!("ProxyCommand={}", proxy.replace('%', "%%")));
+
+        let place = ["-p", &target.port.to_string(), "-l", &target.user, "--", &target.address].map(str::to_owned);
+        Ok(options.into_iter().map(|option| format!("-o{option}")).chain(place).collect())
+    }
+
+    /// The file is its owner's alone, as OpenSSH wants of a key.
+    fn keep(&mut self, text: &str) -> Result<PathBuf> {
+        let file = NamedTempFile::new().and_then(|mut file| file.write_all(text.as_bytes()).map(|()| file));
+        let file = file.context("cannot write a file for ssh")?.into_temp_path();
+        let path = file.to_path_buf();
+        self.files.push(file);
+        Ok(path)
+    }
+}
+
+/// A path as one word of an option.
+fn value(path: &Path) -> String {
+    format!("\"{}\"", path.display().to_string().replace('\\', r"\\").replace('"', "\\\"").replace('%', "%%"))
 }

@@ -9,7 +9,8 @@ use russh::keys::{Algorithm, HashAlg, PublicKey};
 
 use super::{PINNED, Target, known_hosts};
 
-const OPENSSH_FILES: [&str; 2] = ["~/.ssh/known_hosts", "/etc/ssh/ssh_known_hosts"];
+const USER_FILE: &str = "~/.ssh/known_hosts";
+const SYSTEM_FILE: &str = "/etc/ssh/ssh_known_hosts";
 
 /// What is known of a host's keys before connecting.
 #[derive(Default)]
@@ -31,7 +32,8 @@ impl Trust {
             trust.known.push((Some(key), "the stack's ledger".to_owned()));
             return Ok(trust);
         }
-        for path in OPENSSH_FILES.map(|path| cx.path(path)) {
+        let own = target.extras().known_hosts.clone().unwrap_or_else(|| vec![cx.path(USER_FILE)]);
+        for path in own.into_iter().chain([SYSTEM_FILE.into()]) {
             match std::fs::read(&path) {
                 Ok(bytes) => trust.learn(&String::from_utf8_lossy(&bytes), &path, target),
                 Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
@@ -47,7 +49,7 @@ impl Trust {
     }
 
     fn learn(&mut self, text: &str, place: &Path, target: &Target) {
-        let host = target.to_string();
+        let host = target.known_as();
         for entry in known_hosts::entries(text) {
             match entry.marker {
                 Some("@revoked") => self.revoked.extend(entry.key()),
@@ -98,12 +100,15 @@ impl Trust {
                     .detail("shown", fingerprint(shown))
                     .hint(hint))
             }
+            None if target.extras().strict => Err(Error::new(format!("the host key of {target} is not known"))
+                .detail("shown", fingerprint(shown))
+                .hint("your SSH configuration has `StrictHostKeyChecking yes`, so add the key to known_hosts")),
             None => {
                 let key = shown.to_openssh().context("cannot encode the host key")?;
                 cx.note(format!("{target} is new; its host key is {}", fingerprint(shown)));
                 // The file may have been edited, and have lost its last line break.
                 let pinned: String = cx.read_stack_file(PINNED)?.lines().flat_map(|line| [line, "\n"]).collect();
-                cx.write_stack_file(PINNED, &format!("{pinned}{target} {key}\n"))
+                cx.write_stack_file(PINNED, &format!("{pinned}{} {key}\n", target.known_as()))
             }
         }
     }

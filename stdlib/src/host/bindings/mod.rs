@@ -5,7 +5,7 @@ mod files;
 mod system;
 
 pub(super) use commands::DEFAULT_TIMEOUT;
-use hl_engine::{Cx, Key, Library, Object, Result};
+use hl_engine::{Credential, Cx, Key, Library, Object, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -33,12 +33,17 @@ pub fn declare(library: &mut Library) {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct LocalOptions {
-    /// Does everything through `sudo`, which must need no password.
+    /// Does everything through `sudo`.
     sudo: bool,
+    /// What to answer if `sudo` asks.
+    sudo_password: Option<String>,
 }
 
 async fn localhost(cx: Cx, options: Option<LocalOptions>) -> Result<Host> {
-    let reach = Reach::new(Route::Local(cx.path(".")), options.unwrap_or_default().sudo);
+    let LocalOptions { sudo, sudo_password } = options.unwrap_or_default();
+    let sudo_password = sudo_password.filter(|password| sudo && !password.is_empty());
+    let sudo_password = sudo_password.map(|password| Credential::new(&cx, &password, "sudo_password"));
+    let reach = Reach { route: Route::Local(cx.path(".")), sudo, sudo_password };
     Ok(Host::new("localhost".to_owned(), "127.0.0.1".to_owned(), Key::new("host", "localhost"), reach))
 }
 
