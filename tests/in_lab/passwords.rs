@@ -20,7 +20,7 @@ fn a_password_logs_in_and_answers_sudo() {
         lab.on("a", &format!("printf '{settings}\\n' >/etc/ssh/sshd_config.d/00-test.conf; systemctl restart ssh"))
     };
     let failures =
-        |service: &str| lab.on("a", &format!("journalctl | grep -c '{service}:auth): authentication failure'"));
+        |service: &str| lab.on("a", &format!("journalctl | grep -c '{service}:auth): [a]uthentication failure'"));
     lab.text("multipass launch --name a");
     lab.on("a", &format!("useradd -m -G sudo pat; chpasswd <<'END'\npat:{PASSWORD}\nEND"));
 
