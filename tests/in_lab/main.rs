@@ -2,12 +2,11 @@
 //!
 //! `HL_TEST_LAB` names the lab's directory. Each test takes that lab down before and after itself.
 
-mod cluster;
 mod faults;
-mod kills;
 mod lab;
 mod passwords;
 #[path = "../support/mod.rs"]
 mod support;
 mod system;
 mod vms;
+mod whole_cluster;

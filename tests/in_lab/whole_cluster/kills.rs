@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::cluster::assert_healthy;
+use super::multipass::assert_healthy;
 use crate::lab::{Lab, changes};
 
 const RUN: &str = "run $HA --var prefix=b --var workers=1 --var static_network=labnet --var dns=1.1.1.1 \

@@ -1,0 +1,4 @@
+//! Tests that build a Kubernetes cluster. `tests/run` gives them a lab of their own, beside all other tests.
+
+mod kills;
+mod multipass;
