@@ -1,0 +1,1 @@
+"""A stand-in for Rancher and Harvester. See docs/lab-rancher.md."""

@@ -1,0 +1,1 @@
+"""What answers requests: views of the objects that the API servers hold."""

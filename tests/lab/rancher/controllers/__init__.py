@@ -1,0 +1,1 @@
+"""The imitated controllers. Each looks at all its objects, and writes only what differs."""
