@@ -19,6 +19,6 @@ MACHINE_PACKAGES=(
 # On the machines' apt mirror, with their dependencies.
 MIRRORED_PACKAGES=(
   apt-transport-https ca-certificates conntrack cron curl ethtool gnupg haproxy hello iptables jq
-  libnfs-utils nfs-common nfs-ganesha nfs-ganesha-vfs postgresql postgresql-client rsync socat
-  tini tree
+  libnfs-utils nfs-common nfs-ganesha nfs-ganesha-vfs postgresql postgresql-client
+  qemu-guest-agent rsync socat tini tree
 )

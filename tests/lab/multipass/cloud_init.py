@@ -5,9 +5,10 @@ from pathlib import Path
 
 import yaml
 
+from machines import CloudInit, Machine
+
 from . import faults, snap, store
 from .errors import UsageError
-from .machine import Machine
 
 STRING = "tag:yaml.org,2002:str"
 NULL = "tag:yaml.org,2002:null"
@@ -77,18 +78,9 @@ def seed(machine: Machine, user_data: str) -> None:
         "timezone": "Etc/UTC",
     }
     meta_data = {"instance-id": machine.name, "local-hostname": machine.name}
-    cloud = machine.files / "var/lib/cloud"
-    directory = cloud / "seed/nocloud"
-    directory.mkdir(parents=True)
-    (directory / "meta-data").write_text(yaml.safe_dump(meta_data))
-    (directory / "vendor-data").write_text("#cloud-config\n" + yaml.safe_dump(vendor_data))
-    (directory / "user-data").write_text(user_data)
-    (machine.directory / "user-data").write_text(user_data)
+    vendor_text = "#cloud-config\n" + yaml.safe_dump(vendor_data)
+    machine.seed(CloudInit(user_data, yaml.safe_dump(meta_data), vendor_text))
     if faults.fires("cloud-init-fails", machine.name):
-        scripts = cloud / "scripts/per-boot"
+        scripts = machine.files / "var/lib/cloud/scripts/per-boot"
         scripts.mkdir(parents=True)
         (scripts / "lab-fault").symlink_to("/bin/false")
-
-
-def has_finished(machine: Machine) -> bool:
-    return (machine.files / "var/lib/cloud/instances" / machine.name / "boot-finished").exists()

@@ -10,9 +10,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from itertools import cycle
 
+from machines import lab_cgroups
+
 from . import faults, store
 from .errors import ClientTimeout, DaemonError, Failure
-from .machine import lab_cgroups
 
 CLEAR_LINE = "\x1b[2K\x1b[0A\x1b[0E"
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
+from machines import Machine
+
 from . import faults, store
 from .errors import several
-from .machine import Machine
 
 RECORDS = store.HOME / "instances"
 STATES = (

@@ -4,11 +4,12 @@ import os
 import time
 from argparse import Namespace
 
+from machines import wait_for
+
 from . import cloud_init, daemon, faults, instance, network, power, store, values
 from .connection import connect
 from .errors import DaemonError, UsageError, invalid_arguments, several
 from .instance import PREPARING, Instance
-from .machine import wait_for
 from .removal import destroy
 
 LAUNCH_LATE = "Timed out waiting for instance launch."
@@ -105,8 +106,8 @@ def launch(options: Namespace) -> None:
         if faults.fires("init-timeout", new.name):
             raise several(INIT_LATE)
         machine, seconds = new.machine, options.timeout or power.DAEMON_TIMEOUT
-        wait_for(lambda: cloud_init.has_finished(machine) or not machine.is_on(), seconds)
-        if not cloud_init.has_finished(machine):
+        wait_for(lambda: machine.cloud_init_finished() or not machine.is_on(), seconds)
+        if not machine.cloud_init_finished():
             raise several(INIT_LATE)
 
     if not (store.HOME / f"image-{release}").exists():

@@ -3,6 +3,8 @@
 import os
 import re
 
+from machines import Interface
+
 from . import faults, instance, store
 from .errors import DaemonError, UsageError, invalid_arguments
 from .instance import Instance
@@ -62,13 +64,13 @@ def release(address: str) -> None:
     store.write(FREED, {"address": address})
 
 
-def interface_lines(owner: Instance) -> list[str]:
+def interfaces_of(owner: Instance) -> list[Interface]:
     # The MAC follows the address, so that a reused address meets no stale ARP entry.
     host = int(owner.address.rpartition(".")[2])
     mac, gateway = f"52:54:00:77:00:{host:02x}", f"{MANAGEMENT_PREFIX}.1"
-    lines = [f"{MANAGEMENT_BRIDGE} {mac} {owner.address}/24 {gateway}"]
+    interfaces = [Interface(MANAGEMENT_BRIDGE, mac, f"{owner.address}/24", gateway)]
     for interface in owner.extra_interfaces:
         prefix = EXTRA_PREFIX if interface["name"] == EXTRA_BRIDGE else MANAGEMENT_PREFIX
-        lease = f" {prefix}.{host + 100}/24" if interface["mode"] == "auto" else ""
-        lines.append(f"{interface['name']} {interface['mac']}{lease}")
-    return lines
+        lease = f"{prefix}.{host + 100}/24" if interface["mode"] == "auto" else ""
+        interfaces.append(Interface(interface["name"], interface["mac"], lease))
+    return interfaces

@@ -3,11 +3,12 @@
 import time
 from argparse import Namespace
 
+from machines import wait_for
+
 from . import daemon, faults, instance, network, ssh, store
 from .daemon import Reply
 from .errors import ClientTimeout, DaemonError, several
 from .instance import REACHABLE, Instance
-from .machine import wait_for
 
 DAEMON_TIMEOUT = 300
 START_LATE = "Timed out waiting for instance to start."
@@ -23,7 +24,7 @@ def named(options: Namespace) -> list[str]:
 def boot(target: Instance, timeout: int | None, reply: Reply) -> None:
     """Takes an instance from Starting or Restarting to Running, which is when SSH answers."""
     machine = target.machine
-    machine.power_on(network.interface_lines(target))
+    machine.power_on(network.interfaces_of(target))
     machine.freeze(False)
     earliest = time.monotonic() + int(faults.take("slow-boot", target.name) or 0)
 

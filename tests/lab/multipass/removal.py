@@ -1,6 +1,5 @@
 """`delete`, `recover` and `purge`."""
 
-import shutil
 from argparse import Namespace
 
 from . import daemon, faults, instance, network, power, snapshots, store
@@ -14,9 +13,7 @@ def named(options: Namespace) -> list[str]:
 
 
 def destroy(target: Instance) -> None:
-    target.machine.cut_power()
-    if target.machine.directory.exists():
-        shutil.rmtree(target.machine.directory)
+    target.machine.remove()
     faults.turn_off("state", target.name)
     with store.locked(), store.locked("records"):
         target.file.unlink(missing_ok=True)
