@@ -1,0 +1,1 @@
+"""A stand-in for the API of a Proxmox VE cluster. See docs/lab-proxmox.md."""

@@ -1,0 +1,1 @@
+"""The web server: TLS, HTTP, authentication and the checks on parameters."""

@@ -1,0 +1,1 @@
+"""The cluster and all that it holds. Nothing here knows of HTTP."""
