@@ -6,6 +6,7 @@
 [[ -x $LAB_SOURCE/apps/build ]] || exit 0
 
 mkdir -p "$DOWNLOADS/apps"
-PATH=$CURRENT/tools/conda/bin:$PATH LAB_CACHE=$DOWNLOADS/apps "$LAB_SOURCE/apps/build" "$PWD/scratch"
+PATH=$CURRENT/tools/conda/bin:$PATH LAB_CACHE=$DOWNLOADS/apps LAB_PARTS=$CURRENT/image-parts \
+  "$LAB_SOURCE/apps/build" "$PWD/scratch"
 [[ ! -d scratch/www ]] || mv scratch/www www
 publish scratch

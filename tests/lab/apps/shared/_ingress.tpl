@@ -1,6 +1,6 @@
 {{/*
 An ingress controller that is the real Traefik.
-Takes: root, name, labels, replicas, spread, args (the provider's), type, http and https (NodePorts).
+Takes: root, name, labels, replicas, spread, args (the provider's), type, address, http and https (NodePorts).
 */}}
 {{- define "lab.ingress.controller" -}}
 apiVersion: apps/v1
@@ -43,6 +43,9 @@ metadata:
   name: {{ .name }}
 spec:
   type: {{ .type }}
+  {{- with .address }}
+  loadBalancerIP: {{ . }}
+  {{- end }}
   selector: {{ toJson .labels }}
   ports:
     - {name: http, port: 80, targetPort: 8000{{ with .http }}, nodePort: {{ . }}{{ end }}}

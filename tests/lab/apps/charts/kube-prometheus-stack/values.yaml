@@ -1,4 +1,5 @@
 grafana:
+  enabled: true
   adminPassword: null
   deploymentStrategy:
     type: RollingUpdate
@@ -6,8 +7,10 @@ grafana:
     enabled: false
     size: 10Gi
 prometheus:
+  enabled: true
   prometheusSpec:
     storageSpec: {}
 alertmanager:
+  enabled: true
   alertmanagerSpec:
     storage: {}

@@ -8,6 +8,7 @@
   "spread" .topologySpreadConstraints
   "args" (list (print "--providers.kubernetesIngressNGINX.ingressClass=" .ingressClass))
   "type" .service.type
+  "address" .service.loadBalancerIP
   "http" .service.nodePorts.http
   "https" .service.nodePorts.https
 ) }}

@@ -1,3 +1,4 @@
+{{- if .Values.grafana.enabled }}
 {{- $name := include "lab.fullname" (dict "root" . "chart" "grafana") }}
 {{- $values := .Values.grafana }}
 {{- $grafana := dict
@@ -33,7 +34,11 @@ kind: PersistentVolumeClaim
 metadata:
   name: {{ $name }}
 spec:
+  {{- with $values.persistence.storageClassName }}
+  storageClassName: {{ . }}
+  {{- end }}
   accessModes: [ReadWriteOnce]
   resources:
     requests: {storage: {{ $values.persistence.size }}}
+{{- end }}
 {{- end }}

@@ -4,6 +4,7 @@
   (dict "app" "prometheus" "port" 9090 "storage" .Values.prometheus.prometheusSpec.storageSpec)
   (dict "app" "alertmanager" "port" 9093 "storage" .Values.alertmanager.alertmanagerSpec.storage)
 }}
+{{- if (get $.Values .app).enabled }}
 {{- $web := merge (dict
   "name" (print $stack "-" .app)
   "image" (print "quay.io/prometheus/" .app)
@@ -25,4 +26,5 @@ spec:
   {{- end }}
 ---
 {{ include "lab.web.service" $web }}
+{{- end }}
 {{- end }}

@@ -8,19 +8,4 @@ metadata:
 provisioner: cluster.local/{{ include "lab.fullname" (dict "root" . "chart" .Chart.Name) }}
 parameters:
   archiveOnDelete: {{ $class.archiveOnDelete | quote }}
-{{- range until 16 }}
----
-# Nothing provisions, so the class has a stock of volumes for Kubernetes itself to bind. Each serves one claim.
-apiVersion: v1
-kind: PersistentVolume
-metadata:
-  name: {{ $class.name }}-{{ . }}
-  annotations:
-    # Provisioned volumes outlive their provisioner too.
-    helm.sh/resource-policy: keep
-spec:
-  storageClassName: {{ $class.name }}
-  capacity: {storage: 1Ti}
-  accessModes: [ReadWriteOnce, ReadOnlyMany, ReadWriteMany]
-  hostPath: {path: /var/lib/lab-volumes/{{ $class.name }}-{{ . }}, type: DirectoryOrCreate}
-{{- end }}
+{{ include "lab.volumes" $class.name }}

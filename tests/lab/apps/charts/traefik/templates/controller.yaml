@@ -8,6 +8,7 @@
   "spread" .topologySpreadConstraints
   "args" (list "--providers.kubernetesIngress.allowEmptyServices")
   "type" .service.spec.type
+  "address" .service.spec.loadBalancerIP
   "http" .ports.web.nodePort
   "https" .ports.websecure.nodePort
 ) }}
