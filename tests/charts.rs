@@ -1,5 +1,7 @@
-//! The bundled chart values, rendered by the binary and held against `charts/cases.yaml`.
+//! The bundled chart values, rendered by the binary and held against `charts/cases.yaml`, and what is installed beside them.
 
+#[path = "charts/backup.rs"]
+mod backup;
 mod support;
 
 use serde::Deserialize;

@@ -179,3 +179,109 @@
     - path: [alertmanager]
       absent: true
       why: It makes no claim.
+
+- template: charts/monitoring.yaml.j2
+  confirmed: [kube-prometheus-stack 88.5.3]
+  vars:
+    grafana_password: x
+    persistent: true
+    retention: 200h
+    class: nfs-storage
+    prometheus_gib: 50
+    prometheus_tag: v2.45.0
+    grafana_tag: 8.5.27
+    remote_write: http://mimir.monitoring.svc:8080/api/v1/push
+    data_sources: [{name: Loki, type: loki, url: "http://loki.monitoring.svc:3100"}]
+  expect:
+    - path: [grafana, additionalDataSources]
+      equals: [{name: Loki, type: loki, url: "http://loki.monitoring.svc:3100", access: proxy}]
+      why: They join Prometheus and Alertmanager in the ConfigMap of data sources.
+    - path: [grafana, persistence, storageClassName]
+      equals: nfs-storage
+      why: A cluster that was there before may have another default.
+    - path: [grafana, image, tag]
+      equals: 8.5.27
+      why: It is the tag of Grafana's own container, not of its sidecars.
+    - path: [prometheus, prometheusSpec, image, tag]
+      equals: v2.45.0
+      why: The chart also gives it to the operator as the version, which decides the flags.
+    - path: [prometheus, prometheusSpec, remoteWrite]
+      equals: [{url: "http://mimir.monitoring.svc:8080/api/v1/push"}]
+      why: Nothing else sends Mimir any metrics.
+    - path: [prometheus, prometheusSpec, retentionSize]
+      equals: 40GiB
+      why: It follows the claim, and leaves room for compaction.
+    - path: [prometheus, prometheusSpec, storageSpec, volumeClaimTemplate, spec]
+      equals: {storageClassName: nfs-storage, accessModes: [ReadWriteOnce], resources: {requests: {storage: 50Gi}}}
+      why: The operator makes the claim from this.
+
+- template: charts/monitoring.yaml.j2
+  confirmed: [kube-prometheus-stack 88.5.3]
+  vars: {grafana_password: x, persistent: true, prometheus: false}
+  expect:
+    - path: [prometheus]
+      equals: {enabled: false}
+      why: Grafana is then the release's only workload.
+    - path: [nodeExporter]
+      equals: {enabled: false}
+      why: This switches the subchart off; its own values are under another key.
+    - path: [grafana, sidecar, datasources, defaultDatasourceEnabled]
+      equals: false
+      why: Grafana would otherwise offer a Prometheus that is not there.
+
+- template: charts/monitoring.yaml.j2
+  confirmed: [kube-prometheus-stack 88.5.3]
+  vars: {persistent: true, retention: 15d, grafana: false}
+  expect:
+    - path: [grafana]
+      equals: {enabled: false}
+      why: It needs no password then.
+
+- template: charts/traefik.yaml.j2
+  confirmed: [traefik 41.3.0]
+  vars: {version: 41.3.0, address: 192.0.2.35, class: traefik, replicas: 2}
+  expect:
+    - path: [service]
+      equals: {spec: {loadBalancerIP: 192.0.2.35}}
+      why: The chart merges this with its default type, LoadBalancer.
+    - path: [ports]
+      absent: true
+      why: Fixed NodePorts would clash with another controller's.
+
+- template: charts/ingress-nginx.yaml.j2
+  confirmed: [ingress-nginx 4.15.1]
+  vars: {version: 4.15.1, address: 192.0.2.35, class: nginx, replicas: 2}
+  expect:
+    - path: [controller, service]
+      equals: {type: LoadBalancer, loadBalancerIP: 192.0.2.35}
+      why: The applications' names lead to this address.
+
+- template: charts/metallb.yaml.j2
+  confirmed: [metallb 0.16.1]
+  vars: {version: 0.16.1}
+  expect:
+    - path: [frrk8s, enabled]
+      equals: false
+      why: The default adds a BGP daemon to every node, which layer 2 does not use.
+    - path: [speaker, ignoreExcludeLB]
+      equals: true
+      why: It becomes --ignore-exclude-lb, without which no control plane announces an address.
+
+- template: charts/metallb.yaml.j2
+  confirmed: [metallb 0.13.12]
+  vars: {version: 0.13.12}
+  expect:
+    - path: [speaker]
+      equals: {frr: {enabled: false}}
+      why: Here the BGP daemon is a container of the speaker, which has no ignoreExcludeLB before 0.14.4.
+
+- template: charts/csi-driver-nfs.yaml.j2
+  confirmed: [csi-driver-nfs 4.13.4, csi-driver-nfs v4.5.0]
+  vars: {}
+  expect:
+    - path: [kubeletDir]
+      equals: /var/lib/kubelet
+      why: The driver's socket must be where kubeadm's kubelet looks.
+    - path: [controller, enableSnapshotter]
+      equals: false
+      why: It drops the csi-snapshotter container. v4.5.0 ignores the key.
