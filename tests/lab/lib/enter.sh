@@ -6,6 +6,7 @@ set -euo pipefail
 # shellcheck source=lib/common.sh
 . "${0%/*}/common.sh"
 . "$LAB_SOURCE/settings.sh"
+. "$LAB_SOURCE/lib/proxmox.sh"
 
 for file in resolv.conf nsswitch.conf; do
   mount --bind -o ro "$LAB_SOURCE/network/$file" "/etc/$file"
@@ -25,6 +26,7 @@ export CARGO_HOME=${CARGO_HOME:-$HOME/.cargo} RUSTUP_HOME=${RUSTUP_HOME:-$HOME/.
 export HOME=$STATE/home PATH=$STATE/bin:$PATH
 export SSL_CERT_FILE=$STATE/certs/ca.crt CURL_CA_BUNDLE=$STATE/certs/ca.crt SSL_CERT_DIR=$STATE/certs
 export HL_VAR_KUBERNETES=${HL_VAR_KUBERNETES:-${KUBERNETES_VERSIONS[0]}}
+export_proxmox
 
 command -v -- "$1" >/dev/null || { say "$1: command not found" && exit 127; }
 exec -- "$@"
