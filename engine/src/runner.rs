@@ -8,7 +8,7 @@ use tokio::runtime::Handle;
 
 use crate::event::{Event, Sink, Status, Summary, Tally};
 use crate::run::{Run, locked, seconds_since};
-use crate::script::{self, Ending, Sources};
+use crate::script::{self, Ending, Sources, Synopsis};
 use crate::state::Journal;
 use crate::{Bundle, Cx, Error, ErrorKind, Library, Removals, Result, StackName, Store, Variables, removal};
 
@@ -69,6 +69,11 @@ impl Runner {
     /// Finds what can be found without running `playbook`, a path or a bundled name.
     pub fn check(self, playbook: &str) -> Result<(), ErrorKind> {
         self.conclude(|run| script::check(run, playbook))
+    }
+
+    /// Hands `show` what `playbook` says of itself and what it takes.
+    pub fn describe(self, playbook: &str, show: impl FnOnce(Synopsis)) -> Result<(), ErrorKind> {
+        self.conclude(|run| script::describe(run, playbook).map(show))
     }
 
     /// Checks `playbook` and its variables, and runs it.

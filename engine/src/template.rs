@@ -1,11 +1,16 @@
 //! Jinja templates, in which an undefined variable is an error.
 
+use std::collections::HashSet;
+use std::sync::{Arc, LazyLock};
+
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Serde, ValueKind};
 use minijinja::{AutoEscape, Environment, UndefinedBehavior};
+use regex::{Captures, Regex};
 use serde::Serialize;
 
 use crate::error::Location;
+use crate::script::{Source, Sources};
 use crate::{Context as _, Cx, Error, Result};
 
 pub(crate) fn render(cx: &Cx, name: &str, variables: impl Serialize) -> Result<String> {
@@ -22,9 +27,60 @@ pub(crate) fn render(cx: &Cx, name: &str, variables: impl Serialize) -> Result<S
         .map_err(|error| explain(&error, &source.text))
 }
 
-/// Finds the mistakes that do not depend on the variables.
-pub(crate) fn check(id: &str, text: &str) -> Result<()> {
-    environment()?.template_from_named_str(id, text).map(drop).map_err(|error| explain(&error, text))
+/// Finds the mistakes that do not depend on the values of the `given` variables, in what it includes too.
+pub(crate) fn check(sources: &Sources, source: &Arc<Source>, given: &[&str]) -> Result<()> {
+    let environment = environment()?;
+    let (mut all, mut used) = (vec![source.clone()], HashSet::new());
+    let mut next = 0;
+    while let Some(source) = all.get(next).cloned() {
+        let template = environment.template_from_named_str(&source.id, &source.text);
+        used.extend(template.map_err(|error| explain(&error, &source.text))?.undeclared_variables(false));
+        for (offset, name) in includes(&source.text) {
+            let included =
+                sources.template(Some(&source.id), name).map_err(|error| error.at(place(&source, offset)))?;
+            if all.iter().all(|known| known.id != included.id) {
+                all.push(included);
+            }
+        }
+        next += 1;
+    }
+    misspelt(source, &used, given).map_or(Ok(()), Err)
+}
+
+/// A variable may be missing on purpose, so it takes one that is printed, and a like one that is given in vain.
+fn misspelt(source: &Source, used: &HashSet<String>, given: &[&str]) -> Option<Error> {
+    let printed = tags(&source.text).filter_map(|tag| tag.name("printed"));
+    let is_optional = |text: &str| text.contains("defined") || text.contains("default");
+    let mut missing = printed.filter(|it| used.contains(it.as_str()) && !given.contains(&it.as_str()));
+    let (name, meant) = missing.find_map(|name| {
+        let unused = given.iter().copied().filter(|given| !used.contains(*given));
+        Some((name, crate::nearest(name.as_str(), unused)?)).filter(|_| !is_optional(&source.text))
+    })?;
+    let error = Error::usage(format!("in a template, `{}` has no value", name.as_str()));
+    Some(error.hint(format!("did you mean `{meant}`?")).at(place(source, name.start())))
+}
+
+/// The templates that `text` needs by a name that is written out, each with where that is.
+pub(crate) fn includes(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    tags(text).filter_map(|tag| tag.name("included")).map(|name| (name.start(), name.as_str()))
+}
+
+/// Comments and raw blocks are matched only so that what is in them is not.
+fn tags(text: &str) -> impl Iterator<Item = Captures<'_>> {
+    static TAG: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        Regex::new(
+            r#"(?sx) \{\#.*?\#\} | \{%[-+]?\s*raw\s*[-+]?%\}.*?\{%[-+]?\s*endraw
+            | \{%[-+]?\s*(?:include|import|extends|from)\s+["'](?<included>[^"'\\]+)["']\s*(?:[-+]?%\}|as\s|import\s|with)
+            | \{\{[-+]?\s*(?<printed>\w+)?.*?\}\} | \{%.*?%\}"#,
+        )
+        .ok()
+    });
+    TAG.iter().flat_map(move |tag| tag.captures_iter(text))
+}
+
+fn place(source: &Source, offset: usize) -> Option<Location> {
+    let (index, line) = source.text.get(..offset)?.split('\n').enumerate().last()?;
+    Some(Location { source: source.id.clone(), line: index + 1, column: line.chars().count() + 1 })
 }
 
 fn environment<'a>() -> Result<Environment<'a>> {

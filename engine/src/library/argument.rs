@@ -13,10 +13,9 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
-use serde_path_to_error::Segment;
 
 use super::function::{Parameter, Shape};
-use super::{Call, Function, Library, Object};
+use super::{Call, Function, Library, Object, parse, refusal, schema};
 use crate::{Error, ErrorKind, Result};
 
 const POINTER: &str = "\0object";
@@ -55,7 +54,7 @@ impl<T: DeserializeOwned + JsonSchema> Argument for T {
             let settings = SchemaSettings::default().with(|settings| settings.inline_subschemas = true);
             settings.into_generator().into_root_schema_for::<T>().to_value()
         };
-        Shape { schema, accepts: |literal| parse::<T>(literal).map(drop) }
+        Shape { schema, refuses: refusal::of::<T> }
     }
 
     fn from_script(library: &Library, value: Dynamic) -> Result<Self> {
@@ -66,43 +65,6 @@ impl<T: DeserializeOwned + JsonSchema> Argument for T {
         OBJECTS.take();
         parsed
     }
-}
-
-/// Deserialises, and words a refusal for someone who writes Rhai.
-pub(crate) fn parse<T: DeserializeOwned>(json: &Value) -> Result<T> {
-    serde_path_to_error::deserialize(json).map_err(|error| {
-        let (path, message) = (error.path().to_string(), error.inner().to_string());
-        let misnamed = message.starts_with("unknown field") || message.starts_with("missing field");
-        if !misnamed && !crate::plan::known_value(culprit(json, error.path())) {
-            return Error::unknowable(if path == "." { "it".to_owned() } else { format!("`{path}`") });
-        }
-        let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
-        if let (true, [given, valid @ ..]) = (message.starts_with("unknown field"), quoted.as_slice()) {
-            let error = Error::usage(format!("there is no option `{path}`")).suggest(given, valid.iter().copied());
-            return error.hint(format!("the options are {}", valid.join(", ")));
-        }
-        let message = [("missing field", "missing option"), ("invalid type: ", "found "), ("found null", "found ()")]
-            .into_iter()
-            .chain([("a sequence", "an array"), ("sequence", "an array"), ("unknown variant", "unknown choice")])
-            .fold(message.clone(), |text, (from, to)| text.replacen(from, to, 1));
-        let message = match message.rsplit_once(", expected ") {
-            Some((found, "u8" | "u16" | "u32" | "u64" | "usize")) => {
-                format!("{found}, expected a whole number in range")
-            }
-            Some((found, "i64")) => format!("{found}, expected a whole number"),
-            Some((found, wanted)) if wanted.starts_with("struct ") => format!("{found}, expected a map of options"),
-            _ => message,
-        };
-        Error::usage(if path == "." { message } else { format!("`{path}`: {message}") })
-    })
-}
-
-fn culprit<'a>(json: &'a Value, path: &serde_path_to_error::Path) -> &'a Value {
-    path.iter().fold(json, |json, segment| match segment {
-        Segment::Seq { index } => &json[index],
-        Segment::Map { key } => &json[key],
-        _ => json,
-    })
 }
 
 fn to_json(library: &Library, value: &Dynamic, objects: &mut Vec<Dynamic>, depth: usize) -> Result<Value> {
@@ -256,14 +218,14 @@ impl Argument for Any {
 pub(crate) struct Closure(pub FnPtr);
 
 impl Closure {
-    fn expected() -> Error {
+    pub fn expected() -> Error {
         Error::usage("expected a closure").hint("write it as `|| ...`, or as `|item| ...` if it takes an item")
     }
 }
 
 impl Argument for Closure {
     fn shape() -> Shape {
-        Shape { schema: || serde_json::json!({ "title": "a closure" }), accepts: |_| Err(Self::expected()) }
+        Shape { schema: || serde_json::json!({ "title": schema::CLOSURE }), refuses: |_| None }
     }
 
     fn from_script(_: &Library, value: Dynamic) -> Result<Self> {

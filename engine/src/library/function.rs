@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rhai::Dynamic;
 use serde_json::Value;
 
-use super::Call;
+use super::{Call, Kind, Refusal};
 use crate::Result;
 
 /// Takes one value for each parameter, `()` standing for one that was left out.
@@ -19,7 +19,7 @@ pub struct Shape {
     /// Its JSON Schema, built on demand.
     pub(crate) schema: fn() -> Value,
     /// Tries a literal from the syntax tree.
-    pub(crate) accepts: fn(&Value) -> Result<()>,
+    pub(crate) refuses: fn(&Value) -> Option<Refusal>,
 }
 
 pub struct Parameter {
@@ -36,6 +36,7 @@ pub struct Function {
     pub(crate) name: &'static str,
     /// A method's receiver comes first.
     pub(crate) parameters: Vec<Parameter>,
+    pub(crate) gives: Kind,
     pub(super) doc: &'static str,
     pub(super) example: &'static str,
     pub(super) body: Body,
@@ -43,7 +44,7 @@ pub struct Function {
 }
 
 impl Function {
-    pub(super) fn new(signature: &'static str, shapes: Vec<Shape>, body: Body) -> Self {
+    pub(super) fn new(signature: &'static str, shapes: Vec<Shape>, gives: Kind, body: Body) -> Self {
         let (path, list) = signature.trim_end_matches(')').split_once('(').unwrap_or((signature, ""));
         let split =
             |path: &'static str, by| path.split_once(by).map_or((None, path), |(left, right)| (Some(left), right));
@@ -54,7 +55,7 @@ impl Function {
         let parameters = (names.into_iter().zip(shapes))
             .map(|(name, shape)| Parameter { name: name.trim_end_matches('?'), optional: name.ends_with('?'), shape })
             .collect();
-        Self { signature, module, receiver, name, parameters, doc: "", example: "", body, overrides: Vec::new() }
+        Self { signature, module, receiver, name, parameters, gives, doc: "", example: "", body, overrides: Vec::new() }
     }
 
     /// Says what it does, in Markdown.

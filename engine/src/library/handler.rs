@@ -4,18 +4,20 @@ use std::sync::Arc;
 
 use super::argument::Argument;
 use super::function::{Body, Shape};
-use super::{Call, Returned};
+use super::{Call, Kind, Returned};
 use crate::{Cx, Result};
 
 /// An `async fn(Cx, A, B, ...) -> Result<R>`.
 pub trait AsyncHandler<Args> {
     fn schemas(&self) -> Vec<Shape>;
+    fn gives(&self) -> Kind;
     fn into_body(self) -> Body;
 }
 
 /// A `fn(&Call, A, B, ...) -> Result<R>`.
 pub(crate) trait SyncHandler<Args> {
     fn schemas(&self) -> Vec<Shape>;
+    fn gives(&self) -> Kind;
     fn into_body(self) -> Body;
 }
 
@@ -31,6 +33,10 @@ macro_rules! handlers {
                 vec![$($Arg::shape()),*]
             }
 
+            fn gives(&self) -> Kind {
+                R::kind()
+            }
+
             fn into_body(self) -> Body {
                 let on_thread = move |call: &Call, $($arg: $Arg),*| call.cx.run.block_on(self(call.cx.clone(), $($arg),*));
                 SyncHandler::<($($Arg,)*)>::into_body(on_thread)
@@ -44,6 +50,10 @@ macro_rules! handlers {
         {
             fn schemas(&self) -> Vec<Shape> {
                 vec![$($Arg::shape()),*]
+            }
+
+            fn gives(&self) -> Kind {
+                R::kind()
             }
 
             #[allow(unused_mut, unused_variables, reason = "unused only where there are no arguments")]

@@ -2,22 +2,28 @@
 
 mod argument;
 mod binding;
+mod definitions;
 mod function;
 mod handler;
 mod object;
 mod reference;
+mod refusal;
 mod remover;
+pub(crate) mod schema;
 
 use std::any::TypeId;
 use std::collections::HashMap;
 
-pub(crate) use argument::{Any, Closure, parse};
+pub(crate) use argument::{Any, Closure};
 pub use argument::{Bytes, Data, Handle};
 pub(crate) use binding::{Call, native, register};
 pub use function::Function;
+pub(crate) use function::Parameter;
 use handler::{AsyncHandler, SyncHandler};
-use object::ObjectType;
 pub use object::{Fields, Object, Returned};
+pub(crate) use object::{Kind, ObjectType};
+pub use reference::Topic;
+pub(crate) use refusal::{Flaw, Refusal, parse};
 use remover::Remover;
 
 use crate::state::Entry;
@@ -46,12 +52,12 @@ impl Library {
     /// type. Arguments are deserialised, so options are structs that refuse unknown fields, and the doc comments
     /// of those fields are their documentation. A parameter marked `?` is an `Option`.
     pub fn function<Args>(&mut self, signature: &'static str, handler: impl AsyncHandler<Args>) -> &mut Function {
-        self.add(Function::new(signature, handler.schemas(), handler.into_body()))
+        self.add(Function::new(signature, handler.schemas(), handler.gives(), handler.into_body()))
     }
 
     /// Declares a function that needs the script's thread, to call closures or see raw values.
     pub(crate) fn builtin<Args>(&mut self, signature: &'static str, handler: impl SyncHandler<Args>) -> &mut Function {
-        self.add(Function::new(signature, handler.schemas(), handler.into_body()))
+        self.add(Function::new(signature, handler.schemas(), handler.gives(), handler.into_body()))
     }
 
     /// Declares a type that host functions return, and gives its fields.
@@ -72,6 +78,27 @@ impl Library {
     /// The reference manual, in Markdown.
     pub fn reference(&self) -> String {
         reference::markdown(self)
+    }
+
+    /// The reference, an entry for each function and type.
+    pub fn topics(&self) -> Vec<Topic> {
+        reference::topics(self)
+    }
+
+    /// Rhai definition files for editors, each with its name.
+    pub fn definitions(&self) -> Vec<(String, String)> {
+        definitions::files(self)
+    }
+
+    pub(crate) fn object_type(&self, id: TypeId) -> Option<&ObjectType> {
+        self.objects.get(&id)
+    }
+
+    /// In the order of their names.
+    pub(crate) fn object_types(&self) -> Vec<&ObjectType> {
+        let mut types: Vec<_> = self.objects.values().collect();
+        types.sort_by_key(|object| object.name);
+        types
     }
 
     /// Whether `key` is a resource's, and not that of a place which is only connected to.

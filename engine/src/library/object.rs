@@ -1,5 +1,6 @@
 //! Typed values that host functions hand to scripts. Unlike on a map, a mistyped field on one is always an error.
 
+use std::any::TypeId;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -18,11 +19,29 @@ pub trait Object: Clone + Send + Sync + 'static {
 pub trait Returned {
     /// The script's form of it.
     fn into_script(self) -> Dynamic;
+
+    /// What the check before a run may assume of that form, unless it is `()`.
+    fn kind() -> Kind {
+        Kind::Unknown
+    }
+}
+
+/// A result's type, as far as it is known without a value.
+#[derive(Clone)]
+pub enum Kind {
+    Unknown,
+    Text,
+    Object(TypeId),
+    Array(Box<Kind>),
 }
 
 impl<T: Object> Returned for T {
     fn into_script(self) -> Dynamic {
         Dynamic::from(self)
+    }
+
+    fn kind() -> Kind {
+        Kind::Object(TypeId::of::<T>())
     }
 }
 
@@ -36,7 +55,17 @@ macro_rules! returned_as_is {
     )*};
 }
 
-returned_as_is!((), bool, i64, f64, String);
+returned_as_is!((), bool, i64, f64);
+
+impl Returned for String {
+    fn into_script(self) -> Dynamic {
+        self.into()
+    }
+
+    fn kind() -> Kind {
+        Kind::Text
+    }
+}
 
 impl Returned for Any {
     fn into_script(self) -> Dynamic {
@@ -54,11 +83,19 @@ impl<T: Returned> Returned for Option<T> {
     fn into_script(self) -> Dynamic {
         self.map_or(Dynamic::UNIT, T::into_script)
     }
+
+    fn kind() -> Kind {
+        T::kind()
+    }
 }
 
 impl<T: Returned> Returned for Vec<T> {
     fn into_script(self) -> Dynamic {
         self.into_iter().map(T::into_script).collect::<Array>().into()
+    }
+
+    fn kind() -> Kind {
+        Kind::Array(Box::new(T::kind()))
     }
 }
 
@@ -82,13 +119,14 @@ impl Returned for Value {
 type Getter = Arc<dyn Fn(&Dynamic) -> Option<Dynamic> + Send + Sync>;
 
 #[derive(Clone)]
-pub(super) struct Field {
+pub(crate) struct Field {
     pub name: &'static str,
     pub doc: &'static str,
+    pub gives: Kind,
     pub get: Getter,
 }
 
-pub(super) struct ObjectType {
+pub(crate) struct ObjectType {
     pub name: &'static str,
     pub doc: &'static str,
     pub fields: Vec<Field>,
@@ -115,7 +153,7 @@ impl<'a, T: Object> Fields<'a, T> {
     /// Adds a read-only field. One that a plan may not know gives text from [`Cx::unknown`](crate::Cx::unknown),
     /// or else is a [`Self::late_field`].
     pub fn field<R: Returned + 'static>(self, name: &'static str, doc: &'static str, get: fn(&T) -> R) -> Self {
-        self.add(name, doc, move |object| Some(get(object).into_script()))
+        self.add(name, doc, R::kind(), move |object| Some(get(object).into_script()))
     }
 
     /// Adds a field that is `None` in a plan that does not know it. Reading it then ends the plan as incomplete.
@@ -125,17 +163,18 @@ impl<'a, T: Object> Fields<'a, T> {
         doc: &'static str,
         get: fn(&T) -> Option<R>,
     ) -> Self {
-        self.add(name, doc, move |object| get(object).map(R::into_script))
+        self.add(name, doc, R::kind(), move |object| get(object).map(R::into_script))
     }
 
     fn add(
         self,
         name: &'static str,
         doc: &'static str,
+        gives: Kind,
         get: impl Fn(&T) -> Option<Dynamic> + Send + Sync + 'static,
     ) -> Self {
         let get = move |value: &Dynamic| value.read_lock::<T>().and_then(|object| get(&object));
-        self.0.fields.push(Field { name, doc, get: Arc::new(get) });
+        self.0.fields.push(Field { name, doc, gives, get: Arc::new(get) });
         self
     }
 }

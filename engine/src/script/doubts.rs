@@ -1,11 +1,11 @@
 //! Keeps a plan from deciding anything by looking into a value that it does not know.
 
 use std::any::TypeId;
-use std::sync::Arc;
 
-use rhai::{Dynamic, Engine, ImmutableString, Module, NativeCallContext};
+use rhai::{Dynamic, Engine, ImmutableString, Module};
 
 use super::from_script_error;
+use super::plain::{self, PLAIN};
 use crate::library::{native, register};
 use crate::{Cx, Error, known};
 
@@ -35,7 +35,7 @@ const INSPECTIONS: [&str; 19] = [
 
 /// Puts a guard in front of each, which passes known text on to an engine that has no guards.
 pub(super) fn guard(engine: &mut Engine, root: &Cx) {
-    let (plain, text) = (Arc::new(Engine::new()), TypeId::of::<ImmutableString>());
+    let text = TypeId::of::<ImmutableString>();
     let inspection = |function: rhai::FuncInfo| {
         let name = INSPECTIONS.into_iter().find(|name| *name == function.metadata.name)?;
         let types = function.metadata.param_types.to_vec();
@@ -44,17 +44,15 @@ pub(super) fn guard(engine: &mut Engine, root: &Cx) {
     let comparisons = COMPARISONS.map(|name| (name, vec![text, text]));
 
     let mut module = Module::new();
-    for (name, types) in plain.collect_fn_metadata(None, inspection, true).into_iter().chain(comparisons) {
-        let (plain, root) = (plain.clone(), root.clone());
+    for (name, types) in PLAIN.collect_fn_metadata(None, inspection, true).into_iter().chain(comparisons) {
+        let root = root.clone();
         let guarded = native(move |rhai, values| {
             let position = rhai.call_position();
             if !values.iter().all(|value| is_known(value)) && !compares_with_itself(name, values) {
                 let error = Error::unknowable("this text").at(root.run.atlas.locate(position));
                 return Err(root.current().doubt(error));
             }
-            let global = plain.new_global_runtime_state();
-            let context = NativeCallContext::new_with_all_fields(&plain, name, None, &global, position);
-            context.call_native_fn_raw(name, true, values).map_err(|error| from_script_error(&root.run, *error))
+            plain::call(name, values, position).map_err(|error| from_script_error(&root.run, *error))
         });
         register(&mut module, name, types, guarded);
     }

@@ -2,6 +2,7 @@
 
 use rhai::{Dynamic, EvalAltResult, Position};
 
+use super::syntax;
 use crate::run::Run;
 use crate::{Error, ErrorKind, Object};
 
@@ -33,7 +34,7 @@ pub(crate) fn from_script_error(run: &Run, mut error: EvalAltResult) -> Error {
                 Err(value) => Error::new(value),
             }
         }
-        EvalAltResult::ErrorFunctionNotFound(signature, _) if signature.starts_with("anon$") => Error::usage(
+        EvalAltResult::ErrorFunctionNotFound(signature, _) if signature.starts_with(syntax::CLOSURE) => Error::usage(
             "the closure cannot be called here",
         )
         .hint("check how many arguments it takes; and a closure cannot outlive the module's function that made it"),
@@ -59,4 +60,5 @@ pub(crate) fn from_script_error(run: &Run, mut error: EvalAltResult) -> Error {
     error.at(here)
 }
 
+pub(super) const UNIT_AS_TEXT: &str = "`()` cannot be part of a string";
 pub(crate) const RETURN_A_VALUE: &str = "a parallel branch cannot change what it captures; return a value instead";

@@ -5,13 +5,10 @@ use std::sync::Arc;
 use rhai::{Dynamic, Engine, EvalAltResult, ImmutableString, NativeCallContext, OptimizationLevel};
 
 use super::imports::Imports;
-use super::{doubts, syntax, to_script_error};
+use super::{UNIT_AS_TEXT, doubts, limits, syntax, to_script_error};
 use crate::event::Event;
 use crate::run::{Run, locked};
 use crate::{Cx, Error};
-
-const DEEPEST_CALL: usize = 128;
-const DEEPEST_EXPRESSION: usize = 256;
 
 pub(super) fn build(run: &Arc<Run>) -> Engine {
     let mut engine = Engine::new();
@@ -21,8 +18,6 @@ pub(super) fn build(run: &Arc<Run>) -> Engine {
         // The fast ones cannot be overridden.
         .set_fast_operators(false)
         .set_fail_on_invalid_map_property(true)
-        .set_max_call_levels(DEEPEST_CALL)
-        .set_max_expr_depths(DEEPEST_EXPRESSION, DEEPEST_EXPRESSION)
         .set_module_resolver(Imports::new(run.clone()))
         .disable_symbol("eval")
         .disable_symbol("exit");
@@ -35,6 +30,7 @@ pub(super) fn build(run: &Arc<Run>) -> Engine {
 
     let root = Cx::new(run.clone());
     refuse_unit_as_text(&mut engine, run);
+    limits::guard(&mut engine, run);
     if run.plan.is_some() {
         doubts::guard(&mut engine, &root);
     }
@@ -45,7 +41,7 @@ pub(super) fn build(run: &Arc<Run>) -> Engine {
 /// Rhai joins `()` into text as nothing, which turns `rm -rf /srv/${name}` into `rm -rf /srv/`.
 fn refuse_unit_as_text(engine: &mut Engine, run: &Arc<Run>) {
     fn refusal(run: &Run, context: &NativeCallContext) -> Error {
-        Error::usage("`()` cannot be part of a string")
+        Error::usage(UNIT_AS_TEXT)
             .hint("the value is missing; give it a fallback with `value ?? \"\"`")
             .at(run.atlas.locate(context.call_position()))
     }

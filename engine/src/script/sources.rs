@@ -1,53 +1,18 @@
 //! Finds playbooks, modules and templates, on disk or in the bundle, and keeps their text for error reports.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::fs;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use sha2::{Digest as _, Sha256};
 
+use super::bundle::{Bundle, PLAYBOOKS, TEMPLATES, tidy, with_extension};
+use super::text::{normalise, read_text};
 use crate::error::Location;
 use crate::run::locked;
 use crate::state::Owner;
-use crate::{Context as _, Error, ErrorKind, Result};
-
-const PLAYBOOKS: &str = "playbooks";
-const TEMPLATES: &str = "templates";
-
-/// The files that come with the program, by paths such as `playbooks/lib/haproxy.rhai` and `templates/hosts.j2`.
-#[derive(Clone, Default)]
-pub struct Bundle(Arc<BTreeMap<PathBuf, &'static str>>);
-
-impl FromIterator<(PathBuf, &'static str)> for Bundle {
-    fn from_iter<I: IntoIterator<Item = (PathBuf, &'static str)>>(files: I) -> Self {
-        Self(Arc::new(files.into_iter().collect()))
-    }
-}
-
-impl Bundle {
-    /// The names of the bundled playbooks.
-    pub fn playbooks(&self) -> impl Iterator<Item = &str> {
-        let playbooks = self.0.keys().filter(|path| path.parent() == Some(Path::new(PLAYBOOKS)));
-        playbooks.filter_map(|path| path.to_str()?.get(PLAYBOOKS.len() + 1..)?.strip_suffix(".rhai"))
-    }
-
-    pub(crate) fn get(&self, path: &Path) -> Option<&'static str> {
-        self.0.get(&tidy(path)).copied()
-    }
-
-    fn load(&self, place: Place) -> Result<Option<Source>> {
-        let (id, text) = match &place {
-            Place::Disk(path) if path.is_file() => (tidy(path).display().to_string(), read_text(path)?),
-            Place::Disk(_) => return Ok(None),
-            Place::Bundled(path) => match self.get(path) {
-                Some(text) => (format!("<hl>/{}", tidy(path).display()), normalise(text)),
-                None => return Ok(None),
-            },
-        };
-        Ok(Some(Source { id, text, place }))
-    }
-}
+use crate::{Error, Result};
 
 #[derive(Clone)]
 enum Place {
@@ -64,6 +29,30 @@ impl Place {
     fn sibling(&self, name: impl AsRef<Path>) -> Self {
         let path = self.path().parent().unwrap_or(Path::new("")).join(name);
         if matches!(self, Self::Disk(_)) { Self::Disk(path) } else { Self::Bundled(path) }
+    }
+
+    fn load(self, bundle: &Bundle) -> Result<Option<Source>> {
+        let (id, text) = match &self {
+            Self::Disk(path) if path.is_file() => (tidy(path).display().to_string(), read_text(path)?),
+            Self::Disk(_) => return Ok(None),
+            Self::Bundled(path) => match bundle.get(path) {
+                Some(text) => (format!("<hl>/{}", tidy(path).display()), normalise(text)),
+                None => return Ok(None),
+            },
+        };
+        Ok(Some(Source { id, text, place: self }))
+    }
+
+    /// The names of the files in its folder.
+    fn neighbours(&self, bundle: &Bundle) -> Vec<String> {
+        let folder = tidy(self.sibling("").path());
+        let paths: Vec<PathBuf> = match self {
+            Self::Disk(_) => {
+                fs::read_dir(Path::new(".").join(folder)).into_iter().flatten().flatten().map(|it| it.path()).collect()
+            }
+            Self::Bundled(_) => bundle.paths().filter(|it| it.parent() == Some(&folder)).map(Path::to_owned).collect(),
+        };
+        paths.iter().filter_map(|path| Some(path.file_name()?.to_str()?.to_owned())).collect()
     }
 }
 
@@ -82,18 +71,18 @@ impl Playbook {
     pub fn find(name: &str, bundle: &Bundle) -> Result<Self> {
         let bundled = Place::Bundled(Path::new(PLAYBOOKS).join(with_extension(name)));
         for place in [Place::Disk(name.into()), bundled] {
-            if let Some(source) = bundle.load(place)? {
+            if let Some(source) = place.load(bundle)? {
                 return Ok(Self(Arc::new(source)));
             }
         }
         let names: Vec<&str> = bundle.playbooks().collect();
-        let message = match Path::new(name).is_dir() {
+        let error = Error::usage(match Path::new(name).is_dir() {
             true => format!("{name} is a folder, not a playbook"),
             false => format!("there is no playbook `{name}`"),
-        };
-        Err(Error::usage(message)
-            .suggest(name, names.iter().copied())
-            .hint(format!("give a file's path, or a bundled name: {}", names.join(", "))))
+        });
+        let file = with_extension(name);
+        let error = if Path::new(&file).is_file() { error.hint(format!("did you mean `{file}`?")) } else { error };
+        Err(error.suggest(name, names).hint("give a file's path, or a name from `hl list`"))
     }
 
     pub(crate) fn stem(&self) -> &str {
@@ -178,54 +167,27 @@ impl Sources {
     }
 
     fn first(&self, what: &str, name: &str, places: impl Iterator<Item = Place>) -> Result<Arc<Source>> {
-        let mut tried = Vec::new();
-        for place in places {
-            if let Place::Disk(path) = &place {
-                tried.push(tidy(path).display().to_string());
-            }
-            if let Some(source) = self.bundle.load(place)? {
+        let places: Vec<Place> = places.collect();
+        for place in &places {
+            if let Some(source) = place.clone().load(&self.bundle)? {
                 return Ok(locked(&self.loaded).entry(source.id.clone()).or_insert(Arc::new(source)).clone());
             }
         }
+        // Without the extensions, which would make short names seem alike.
+        let (folder, file) = name.split_at(name.rfind('/').map_or(0, |slash| slash + 1));
+        let stem = |file: &str| file.split('.').next().unwrap_or_default().to_owned();
+        let neighbours: Vec<String> = places.iter().flat_map(|place| place.neighbours(&self.bundle)).collect();
+        let alike = (neighbours.iter().filter(|it| it.ends_with(".rhai") == (what == "module")))
+            .filter(|it| crate::nearest(&stem(file), [stem(it).as_str()]).is_some())
+            .min_by_key(|it| (strsim::levenshtein(file, it), *it));
+
+        let on_disk = places.iter().filter(|place| matches!(place, Place::Disk(_)));
+        let mut tried: Vec<String> = on_disk.map(|place| tidy(place.path()).display().to_string()).collect();
         tried.dedup();
         tried.push(format!("the bundled {what}s"));
-        Err(Error::usage(format!("there is no {what} `{name}`")).hint(format!("looked for it in {}", tried.join(", "))))
+        Err(Error::usage(format!("there is no {what} `{name}`")).hint(match alike {
+            Some(alike) => format!("did you mean `{folder}{}`?", alike.trim_end_matches(".rhai")),
+            None => format!("looked for it in {}", tried.join(", ")),
+        }))
     }
-}
-
-fn with_extension(name: &str) -> String {
-    format!("{}.rhai", name.trim_end_matches(".rhai"))
-}
-
-/// Drops `.` and resolves `..` by the text alone.
-fn tidy(path: &Path) -> PathBuf {
-    let mut tidy = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::CurDir => {}
-            Component::ParentDir if tidy.file_name().is_some() => drop(tidy.pop()),
-            other => tidy.push(other),
-        }
-    }
-    tidy
-}
-
-/// Reads a file that a person wrote, so that it means the same whichever editor saved it.
-pub(crate) fn read_text(path: &Path) -> Result<String> {
-    let cannot = format!("cannot read {}", path.display());
-    let bytes = fs::read(path).context(&cannot).map_err(|error| error.with_kind(ErrorKind::Usage))?;
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, odd) = bytes.as_chunks();
-        String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>()).ok().filter(|_| odd.is_empty())
-    };
-    let text = match bytes.as_slice() {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ => String::from_utf8(bytes).ok(),
-    };
-    text.map(|text| normalise(&text)).ok_or_else(|| Error::usage(format!("{cannot}: it is not UTF-8 text")))
-}
-
-fn normalise(text: &str) -> String {
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
 }

@@ -1,20 +1,21 @@
 //! Reads Rhai's syntax tree.
 
-use std::collections::HashSet;
-
 use rhai::{AST, ASTNode, Engine, Expr, Position, Stmt};
 use serde_json::Value;
 
+use super::slips;
 use super::sources::Source;
+use crate::Result;
 use crate::run::Run;
-use crate::{Error, Result};
 
 /// Called first in every `catch` block. Rhai has no other way to tell that a failure was caught.
 pub(super) const ON_CATCH: &str = "hl_on_catch";
+/// How the name of the function that holds a closure's body begins.
+pub(super) const CLOSURE: &str = "anon$";
 
 pub(super) fn compile(run: &Run, engine: &Engine, source: &Source) -> Result<AST> {
     let parse = |text: &str| {
-        engine.compile(text).map_err(|error| Error::usage(error.err_type()).at(run.atlas.locate(error.position())))
+        engine.compile(text).map_err(|error| slips::explain(&error, run.atlas.locate(error.position()), &source.text))
     };
     // Commenting a `#!` line out keeps the line numbers.
     let text = source.text.strip_prefix("#!").map_or_else(|| source.text.clone(), |rest| format!("//{rest}"));
@@ -30,14 +31,28 @@ pub(super) fn compile(run: &Run, engine: &Engine, source: &Source) -> Result<AST
     Ok(ast)
 }
 
+/// Visits every node, in functions and closures too.
+pub(super) fn walk(ast: &AST, visit: &mut dyn FnMut(&ASTNode)) {
+    fn last(path: &[ASTNode], visit: &mut dyn FnMut(&ASTNode)) -> bool {
+        path.last().into_iter().for_each(&mut *visit);
+        match path.last() {
+            // Rhai's own walk leaves this out.
+            Some(ASTNode::Stmt(Stmt::BreakLoop(Some(value), ..))) => {
+                value.walk(&mut Vec::new(), &mut |path: &[ASTNode]| last(path, visit))
+            }
+            _ => true,
+        }
+    }
+    ast.walk(&mut |path: &[ASTNode]| last(path, visit));
+}
+
 /// Where their opening braces are, in order.
 fn catch_blocks(ast: &AST) -> Vec<Position> {
     let mut blocks = Vec::new();
-    ast.walk(&mut |path: &[ASTNode]| {
-        if let Some(ASTNode::Stmt(Stmt::TryCatch(parts, _))) = path.last() {
+    walk(ast, &mut |node| {
+        if let ASTNode::Stmt(Stmt::TryCatch(parts, _)) = node {
             blocks.push(parts.branch.position());
         }
-        true
     });
     blocks.sort();
     blocks.dedup();
@@ -54,47 +69,6 @@ fn insert(text: &str, braces: &[Position], call: &str) -> String {
         }
     }
     lines.join("\n")
-}
-
-/// Where a closure names a variable that is a function's name too. Rhai does not capture it, and gives the function.
-pub(super) fn missed_captures(ast: &AST) -> Vec<(String, Position)> {
-    let mut ambiguous = variables(ast);
-    ambiguous.retain(|name| ast.iter_functions().any(|function| function.name == name));
-    let mut missed = Vec::new();
-    for closure in ast.iter_functions().filter(|function| !ambiguous.is_empty() && function.name.starts_with("anon$")) {
-        // `clone_functions_only_filtered` ignores its filter.
-        let mut alone = ast.clone_functions_only();
-        alone.retain_functions(|_, _, name, _| name == closure.name);
-        let own = variables(&alone);
-        alone.walk(&mut |path: &[ASTNode]| {
-            if let Some(ASTNode::Expr(Expr::Variable(variable, _, position))) = path.last()
-                && let (_, name, module, _) = &**variable
-                && module.is_empty()
-                && ambiguous.contains(name.as_str())
-                && !own.contains(name.as_str())
-            {
-                missed.push((name.to_string(), *position));
-            }
-            true
-        });
-    }
-    missed
-}
-
-/// The names of all arguments and variables. What a closure captures is among its arguments.
-fn variables(ast: &AST) -> HashSet<String> {
-    let mut names: HashSet<String> = ast.iter_functions().flat_map(|it| it.params).map(str::to_owned).collect();
-    ast.walk(&mut |path: &[ASTNode]| {
-        match path.last() {
-            Some(ASTNode::Stmt(Stmt::Var(parts, ..))) => names.extend([parts.0.name.to_string()]),
-            Some(ASTNode::Stmt(Stmt::For(parts, _))) => {
-                names.extend(parts.1.iter().chain([&parts.0]).map(|variable| variable.name.to_string()));
-            }
-            _ => {}
-        }
-        true
-    });
-    names
 }
 
 /// The value of an expression that is made of literals alone.
