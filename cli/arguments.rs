@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, ValueHint};
 use hl_engine::{Span, StackName};
 
 /// From no machines to running applications, in one command that is safe to repeat.
@@ -74,11 +74,36 @@ pub enum Command {
     /// Mend, rename or move a stack's state; this touches nothing else
     #[command(subcommand)]
     State(State),
+    /// List the bundled playbooks, examples and modules; -v adds the templates
+    List,
+    /// Write a playbook to start from
+    New {
+        /// Its name, or the path of its file
+        name: PathBuf,
+        /// Copy this bundled playbook, with its modules and templates
+        #[arg(long, value_name = "BUNDLED")]
+        from: Option<String>,
+    },
+    /// Explain a function, type or module, or print a bundled template
+    Doc {
+        /// Such as `file`, `helm::release`, `Host` or `lib/haproxy`; without one, they are listed
+        name: Option<String>,
+        /// Write Rhai definition files for editors
+        #[arg(long, value_name = "FOLDER", num_args = 0..=1, default_missing_value = ".rhai/definitions")]
+        #[arg(conflicts_with = "name")]
+        definitions: Option<PathBuf>,
+    },
+    /// Print the script with which a shell completes hl's command line
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Args)]
 pub struct Script {
-    /// A file's path, or the name of a bundled playbook
+    /// A file's path, or the name of a bundled playbook; with --help, its parameters are listed
+    #[arg(value_hint = ValueHint::FilePath)]
     pub playbook: String,
     #[command(flatten)]
     pub variables: Variables,

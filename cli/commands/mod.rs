@@ -1,8 +1,13 @@
 //! What each command does.
 
 mod choose;
+mod completions;
+mod doc;
+mod help;
 mod history;
+mod list;
 mod lookup;
+mod new;
 mod run;
 mod status;
 mod upkeep;
@@ -51,6 +56,11 @@ fn dispatch(command: &Command, common: &Common, console: &Arc<Console>) -> Resul
         Command::History { run } => history::history(common, console, run.as_deref()).map(done),
         Command::Ssh { machine, command } => lookup::ssh(common, machine, command),
         Command::State(command) => upkeep::state(common, console, command),
+        Command::List => Ok(list::list(common, console)),
+        Command::New { name, from } => new::new(console, name, from.as_deref()).map(done),
+        Command::Doc { definitions: Some(folder), .. } => doc::definitions(console, folder).map(done),
+        Command::Doc { name, .. } => doc::doc(console, name.as_deref()).map(done),
+        Command::Completions { shell } => Ok(completions::completions(console, *shell)),
     }
 }
 
@@ -64,6 +74,9 @@ fn report(console: &Console, command: &str, reporting: &Reporting, address: Opti
 
 /// Answers a command line that did not parse, or that asked for help.
 pub fn refuse(error: &clap::Error) -> Exit {
+    if let Some(exit) = help::of_playbook(error) {
+        return exit;
+    }
     let _ = error.print();
     if !error.use_stderr() {
         return Exit::Done;

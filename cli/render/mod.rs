@@ -6,6 +6,7 @@ mod board;
 mod digest;
 mod line;
 mod narrator;
+pub mod page;
 mod report;
 mod screen;
 mod text;
