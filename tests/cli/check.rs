@@ -58,3 +58,46 @@ fn a_closure_cannot_take_a_function_for_the_variable_of_its_name() {
                  print(parallel([port], |port| [port + port()].map(twice)));";
     Site::with(sound).hl("run site.rhai").ok().stdout("[[4]]\n");
 }
+
+#[test]
+fn files_saved_on_windows_give_the_same_result_on_the_host() {
+    let files = [
+        ("site.rhai", "import \"lib\" as lib;\nlocalhost().file(\"out\", #{ content: lib::text() + `é\n` });\n"),
+        ("lib.rhai", "fn text() {\n    template(\"outer.j2\") + \"a\\\nb\"\n}\n"),
+        ("outer.j2", "#!/bin/sh\n{% if true %}\n{% include 'inner.j2' %}\n{% endif %}\n"),
+        ("inner.j2", "echo 日本\n"),
+    ];
+    let savers: [fn(String) -> Vec<u8>; 4] = [
+        String::into_bytes,
+        |text| format!("\u{feff}{text}").into_bytes(),
+        |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
+    ];
+    for save in savers {
+        let site = Site::new();
+        files
+            .iter()
+            .for_each(|(name, text)| std::fs::write(site.path(name), save(text.replace('\n', "\r\n"))).unwrap());
+        site.hl("run site.rhai").ok();
+        assert_eq!(site.read("out"), "#!/bin/sh\necho 日本\nabé\n");
+    }
+}
+
+#[test]
+fn a_template_in_utf16_without_its_mark_never_reaches_the_host() {
+    let site = Site::with(r#"print(template("a.j2"));"#);
+    site.write("a.j2", "h\0i\0").hl("run site.rhai").code(2).says("save it as UTF-8");
+}
+
+#[test]
+fn what_only_the_run_can_know_to_be_missing_is_an_error_too() {
+    for (path, reason) in [
+        ("`/srv/${app.dri}`", "the map has no key `dri`"),
+        (r#""/srv/" + app["dri"]"#, "the map has no key `dri`"),
+        (r#"`/srv/${app.get("dri")}`"#, "`()` cannot be part of a string"),
+    ] {
+        let site = Site::with(&format!("let app = from_yaml(\"dir: web\");\nprint({path});"));
+        site.hl("check site.rhai").ok();
+        site.hl("run site.rhai").code(2).stdout("").says(reason).says("at site.rhai:2:");
+    }
+}

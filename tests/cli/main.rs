@@ -9,14 +9,18 @@ mod support;
 
 mod check;
 mod cron;
+mod doc;
 mod errors;
 mod flow;
 mod helpers;
 mod http;
 mod kills;
 mod ledger;
+mod limits;
 mod looking_back;
+mod mistakes;
 mod modules;
+mod new;
 mod outputs;
 mod parallel;
 mod plan;
@@ -28,6 +32,8 @@ mod state;
 mod stopping;
 mod streams;
 mod terminal;
+mod tutorial;
+mod valid;
 mod variables;
 mod web_server;
 
