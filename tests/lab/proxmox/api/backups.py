@@ -55,6 +55,7 @@ def selected(call: Call) -> list[int]:
         excluded = properties.split_list(call.get("exclude"))
         vmids = [v for v, guest in guests.items() if call.get("pool", guest.pool) == guest.pool]
         vmids = [vmid for vmid in vmids if str(vmid) not in excluded]
+        vmids = [v for v in vmids if call.get("pool") or call.may(f"/vms/{v}", "VM.Backup")]
     for vmid in vmids:
         if vmid in guests and call.cluster.faults.fires("vzdump-ok", vmid=vmid):
             call.cluster.move_guest(guests[vmid], next(n for n in NODES if n != call.node))
@@ -68,15 +69,15 @@ def vzdump(call: Call) -> str:
     call.need(f"/storage/{storage.name}", "Datastore.AllocateSpace")
     if call.get("prune-backups"):
         call.need(f"/storage/{storage.name}", "Datastore.Allocate")
-    if not (vmids := selected(call)):
+    if not (vmids := selected(call)) and not call.flag("all"):
         return "OK"
-    for vmid in vmids:
-        call.need(f"/vms/{vmid}", "VM.Backup")
 
     def work(task: Task) -> None:
         if "backup" not in storage.content:
             wrong = f"can't use storage '{storage.name}' for backups - wrong content type"
             raise Refusal(f"could not get storage information for '{storage.name}': {wrong}")
+        for vmid in vmids:
+            call.need(f"/vms/{vmid}", "VM.Backup")
         turn = cluster.lock(call.node, "can't acquire lock '/var/run/vzdump.lock' - got timeout")
         with turn.held(SECONDS * len(vmids), 60 * int(call.get("lockwait", 180))):
             if not all([attempt(call, task, storage, vmid) for vmid in vmids]):

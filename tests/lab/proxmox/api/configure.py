@@ -105,7 +105,7 @@ def update_in_task(call: Call) -> str | None:
     return call.linger(upid, call.get("background_delay"), f"failed to update VM {call.vmid}: ")
 
 
-@route("PUT", GUEST + "/resize", "disk! size! digest skiplock", "VM.Config.Disk")
+@route("PUT", GUEST + "/resize", "disk! size! digest qemu:skiplock", "VM.Config.Disk")
 def resize(call: Call) -> str:
     def work(task: Task) -> None:
         with call.config_lock(task):

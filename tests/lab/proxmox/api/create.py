@@ -1,9 +1,10 @@
 """Makes a guest, from nothing or from a backup."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
-from ..errors import Refusal
+from ..errors import BadParameters, Refusal
 from ..front import formats
 from ..front.routes import NODE, Call, route
 from ..model import properties
@@ -22,45 +23,62 @@ def race_for_id(call: Call, vmid: int) -> None:
         add_stranger(call.cluster, vmid, fault.settings.get("on", call.node), name="stranger")
 
 
-def claim(call: Call, action: str) -> tuple[Guest, bool]:
-    """Locks the id before the reply. Also says whether a guest is to be replaced."""
-    cluster, noun = call.cluster, "VM" if call.kind == "qemu" else "CT"
+def claim(call: Call, action: str) -> Guest:
+    """Locks the id before the reply."""
+    cluster = call.cluster
     cluster.check_pool(call.get("pool"))
+    if call.flag("start") and call.kind == "qemu":
+        call.need_on_guest("VM.PowerMgmt")
     race_for_id(call, call.vmid)
     other = cluster.guests.get(call.vmid)
-    replaces = bool(other and action == "restore" and call.flag("force"))
+    replaces = other and action == "restore" and call.flag("force")
     call.need_on_guest("VM.Allocate|VM.Backup" if replaces else "VM.Allocate")
-    try:
+    with failing_to(call, action):
         if other and not (replaces and (other.node, other.kind) == (call.node, call.kind)):
             raise Refusal(f"{other.title} already exists on node '{other.node}'")
-        if other:
-            other.check_unlocked()
-            other.check_unprotected(f"can't overwrite {other.title}")
-            if other.is_running:
-                raise Refusal(
-                    "vm is running" if other.is_vm else "can't overwrite running container"
-                )
-    except Refusal as refusal:
-        raise Refusal(f"unable to {action} {noun} {call.vmid} - {refusal}") from refusal
-    guest = other or cluster.add_guest(call.vmid, call.kind, call.node, {})
+        guest = other or cluster.add_guest(call.vmid, call.kind, call.node, {})
+        guest.check_unlocked()
+    if not guest.is_vm:
+        check_replaceable(guest)
     guest.config["lock"] = "create"
-    return guest, replaces
+    return guest
+
+
+@contextmanager
+def failing_to(call: Call, action: str) -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        noun = "VM" if call.kind == "qemu" else "CT"
+        raise Refusal(f"unable to {action} {noun} {call.vmid} - {refusal}") from refusal
+
+
+def check_replaceable(guest: Guest) -> None:
+    guest.check_unprotected(f"unable to restore {guest.title}")
+    if guest.is_running and guest.is_vm:
+        raise Refusal(f"unable to restore {guest.title} - vm is running")
+    if guest.is_running:
+        raise Refusal("can't overwrite running container")
 
 
 def make(call: Call, action: str, fill: Fill) -> str:
-    guest, replaces = claim(call, action)
+    guest = claim(call, action)
+    # A VM whose restore fails is left behind, even if it has nothing in it.
+    survives_failure = len(guest.config) > 1 or (guest.is_vm and action == "restore")
 
     def work(task: Task) -> None:
         try:
             with call.config_lock(task, seconds=drives.SECONDS_TO_COPY):
+                check_replaceable(guest)
                 task.work_for(0.3)
-                task.meet_faults()
-                fill(task, guest)
-        except Refusal as refusal:
+                with failing_to(call, action):
+                    task.meet_faults()
+                    fill(task, guest)
+        except Refusal:
             guest.config.pop("lock", None)
-            if not replaces:
+            if not survives_failure:
                 call.cluster.remove_guest(guest)
-            raise Refusal(f"unable to {action} {guest.title} - {refusal}") from refusal
+            raise
         guest.config.pop("lock", None)
         guest.pool = call.get("pool", guest.pool)
         if call.flag("template"):
@@ -82,7 +100,9 @@ def make_template(call: Call, guest: Guest) -> None:
 
 def checked_options(call: Call) -> Config:
     values = options.normalised(call.kind, options.given(call))
-    options.check_privileges(call, values)
+    # A new VM's drives need rights on the storage alone, and its tags are checked in the task.
+    unchecked = {"tags", *filter(DRIVE.fullmatch, values)} if call.kind == "qemu" else set()
+    options.check_privileges(call, {k: v for k, v in values.items() if k not in unchecked})
     drives.check(call, values)
     return values
 
@@ -92,6 +112,8 @@ def build(call: Call, task: Task, guest: Guest, values: Config) -> None:
     values = dict(values)
     for key in sorted(filter(DRIVE.fullmatch, values)):
         values[key] = drives.realise(call, task, guest, key, values[key])
+    if call.get("tags"):
+        options.check_privileges(call, {"tags": call["tags"]})
     guest.config = {key: value for key, value in values.items() if value} | {"lock": "create"}
 
 
@@ -145,6 +167,8 @@ def with_new_macs(kind: str, config: Config) -> Config:
 def create_vm(call: Call) -> str:
     values = checked_options(call)
     if archive := call.get("archive"):
+        if slot := next(filter(DRIVE.fullmatch, values), None):
+            raise BadParameters({slot: "option conflicts with option 'archive'"})
         return restore(call, archive, values)
 
     def fill(task: Task, guest: Guest) -> None:

@@ -33,7 +33,7 @@ def summary(guest: Guest) -> dict[str, Any]:
     return entry | {key: guest.config[key] for key in ("tags", "lock") if key in guest.config}
 
 
-@route("GET", NODE + "/{kind}", "full")
+@route("GET", NODE + "/{kind}", "qemu:full")
 def index(call: Call) -> list[dict[str, Any]]:
     return [
         summary(guest)
@@ -139,7 +139,7 @@ def migrate(call: Call) -> str:
     return call.start("qmigrate", work)
 
 
-@route("DELETE", GUEST, "purge destroy-unreferenced-disks skiplock force", "VM.Allocate")
+@route("DELETE", GUEST, "purge destroy-unreferenced-disks qemu:skiplock lxc:force", "VM.Allocate")
 def destroy(call: Call) -> str:
     cluster = call.cluster
 

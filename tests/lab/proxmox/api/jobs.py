@@ -11,7 +11,6 @@ from . import backups
 
 OPTIONS = f"{backups.OPTIONS} schedule enabled comment node repeat-missed"
 NUMBERS = {"all", "bwlimit", "enabled", "lockwait", "protected", "quiet", "remove", "repeat-missed"}
-SELECTIONS = {"vmid", "all", "pool"}
 DAY = "(mon|tue|wed|thu|fri|sat|sun)"
 RANGES = r"[\d*][\d*,./]*"
 CALENDAR_EVENT = (
@@ -49,6 +48,9 @@ def save(call: Call, job: dict[str, str]) -> None:
     if "schedule" not in job:
         raise BadParameters({"schedule": "neither 'starttime' nor 'schedule' were set"})
     call.need(f"/storage/{job.get('storage', 'local')}", "Datastore.Allocate")
+    if pool := call.get("pool"):
+        call.cluster.check_pool(pool)
+        call.need(f"/pool/{pool}", "VM.Backup")
     if "vmid" in job:
         job["vmid"] = ",".join(properties.split_list(job["vmid"]))
     call.cluster.jobs[job["id"]] = job
@@ -76,12 +78,17 @@ def create(call: Call) -> None:
 def update(call: Call) -> None:
     changes = dict(call.parameters)
     dropped = set(properties.split_list(changes.pop("delete", None)))
-    if unknown := dropped - set(OPTIONS.split()):
+    if unknown := dropped - {*backups.OPTIONS.split(), "node", "comment", "repeat-missed"}:
         raise BadParameters({"delete": f"unknown option '{min(unknown)}'"})
-    # A new way of choosing guests replaces the old one.
-    if any(changes.get(name, "0") != "0" for name in SELECTIONS):
-        dropped |= SELECTIONS
-    save(call, {key: value for key, value in find(call).items() if key not in dropped} | changes)
+    job = {key: value for key, value in find(call).items() if key not in dropped} | changes
+    # One way of choosing guests replaces the others.
+    if "vmid" in changes:
+        replaced = {"all", "exclude", "pool"}
+    elif call.flag("all"):
+        replaced = {"vmid", "pool"}
+    else:
+        replaced = {"vmid", "all", "exclude"} if "pool" in job else set()
+    save(call, {key: value for key, value in job.items() if key not in replaced})
 
 
 @route("DELETE", "/cluster/backup/{id}", needs="/ Sys.Modify")

@@ -47,14 +47,20 @@ def node_status(call: Call) -> dict[str, Any]:
     }
 
 
+def may_see_bridge(call: Call, name: str) -> bool:
+    """A right on one of its VLANs is enough."""
+    bridge = f"/sdn/zones/localnetwork/{name}"
+    vlans = (path for path, _, _ in call.cluster.access.acl if path.startswith(f"{bridge}/"))
+    return any(call.may(path, "SDN.Audit|SDN.Use") for path in [bridge, *vlans])
+
+
 @route("GET", NODE + "/network", "type")
 def network(call: Call) -> list[dict[str, Any]]:
-    """A bridge is hidden from one who may neither use it nor audit it."""
     bridges = [
         {"iface": name, "type": "bridge", "active": 1, "autostart": 1}
         | ({"bridge_vlan_aware": 1, "cidr": f"{address(call.node)}/24"} if name == "vmbr0" else {})
         for name in sorted(call.cluster.bridges[call.node])
-        if call.may(f"/sdn/zones/localnetwork/{name}", "SDN.Audit|SDN.Use")
+        if may_see_bridge(call, name)
     ]
     links = [*bridges, {"iface": "eno1", "type": "eth", "active": 1}]
     wanted = call.get("type", "").removeprefix("any_").removeprefix("local_")

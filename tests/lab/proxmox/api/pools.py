@@ -40,6 +40,8 @@ def index(call: Call) -> list[dict[str, Any]]:
 def create(call: Call) -> None:
     if call["poolid"] in call.cluster.pools:
         raise Refusal(f"create pool failed: pool '{call['poolid']}' already exists")
+    if call.cluster.profile.is_9 and not call["poolid"][0].isalpha():
+        raise Refusal("create pool failed: pool name must start with a letter")
     call.cluster.pools[call["poolid"]] = Pool(call.get("comment", ""))
 
 

@@ -62,7 +62,7 @@ def shut_down(call: Call, task: Task) -> None:
         changes.apply_pending(call.cluster, guest)
 
 
-@route("POST", STATUS + "/start", "skiplock timeout", NEEDS)
+@route("POST", STATUS + "/start", "skiplock qemu:timeout", NEEDS)
 def start(call: Call) -> str:
     guest = call.guest()
     if not guest.is_vm and guest.is_running:
@@ -70,7 +70,7 @@ def start(call: Call) -> str:
     return start_in_task(call, guest)
 
 
-@route("POST", STATUS + "/stop", "skiplock timeout keepActive overrule-shutdown", NEEDS)
+@route("POST", STATUS + "/stop", "skiplock qemu:timeout qemu:keepActive overrule-shutdown", NEEDS)
 def stop(call: Call) -> str:
     guest = call.guest()
     if not guest.is_vm:
@@ -95,7 +95,7 @@ def overrule_shutdowns(cluster: Cluster, guest: Guest) -> None:
     cluster.clock.wait(lambda: all(other.exit_status for other in others))
 
 
-@route("POST", STATUS + "/shutdown", "skiplock timeout keepActive forceStop", NEEDS)
+@route("POST", STATUS + "/shutdown", "qemu:skiplock timeout qemu:keepActive forceStop", NEEDS)
 def shutdown(call: Call) -> str:
     guest = call.guest()
     if not guest.is_vm:

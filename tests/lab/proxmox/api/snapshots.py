@@ -8,7 +8,7 @@ from ..front.routes import GUEST, Call, route
 from ..model import properties
 from ..model.guest import UNUSED, Guest, Saved, disks
 from ..model.tasks import Task
-from . import power
+from . import options, power
 from .guests import shown
 
 SNAPSHOTS = GUEST + "/snapshot"
@@ -38,7 +38,7 @@ def index(call: Call) -> list[dict[str, Any]]:
     ] + [here | {"running": int(guest.is_running)} | parent(guest.config)]
 
 
-@route("POST", SNAPSHOTS, "snapname! description vmstate", "VM.Snapshot")
+@route("POST", SNAPSHOTS, "snapname! description qemu:vmstate", "VM.Snapshot")
 def take(call: Call) -> str:
     name, cluster = call["snapname"], call.cluster
     if name == "current" or name.lower() == "pending":
@@ -63,9 +63,8 @@ def take(call: Call) -> str:
 
 
 def described(call: Call) -> str:
-    """It is kept as comment lines, so it comes back with a line break at its end."""
-    text = call.get("description", "").rstrip("\n")
-    return text and f"{text}\n"
+    text = call.get("description", "")
+    return text and options.normal(call.kind, "description", text)
 
 
 @route("GET", SNAPSHOT + "/config", needs="VM.Snapshot|VM.Snapshot.Rollback|VM.Audit")

@@ -111,8 +111,9 @@ class Route:
     def __post_init__(self) -> None:
         pattern = self.template.replace("{volume}", "(?P<volume>.+)")
         self.pattern = re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", pattern)
-        self.accepted = [*self.accepted, *re.findall(r"\{(\w+)\}", self.template)]
         self.kind = "lxc" if "/lxc" in self.template else "qemu"
+        own = (name.removeprefix(f"{self.kind}:") for name in self.accepted)
+        self.accepted = [*own, *re.findall(r"\{(\w+)\}", self.template)]
 
 
 ROUTES: list[Route] = []
@@ -125,7 +126,10 @@ def route(
     needs: str | None = None,
     checks: dict[str, Check] | None = None,
 ) -> Callable[[Handler], Handler]:
-    """`needs` is a privilege on the guest, or `PATH PRIVILEGE`. `checks` replace the usual ones."""
+    """`accepted` names the parameters: `a!` is required, and `lxc:b` is for containers alone.
+
+    `needs` is a privilege on the guest, or `PATH PRIVILEGE`. `checks` replace the usual ones.
+    """
 
     def register(handler: Handler) -> Handler:
         for each in {template.replace("{kind}", kind) for kind in ("qemu", "lxc")}:
