@@ -21,4 +21,5 @@ MIRRORED_PACKAGES=(
   apt-transport-https ca-certificates conntrack cron curl ethtool gnupg haproxy hello iptables jq
   libnfs-utils nfs-common nfs-ganesha nfs-ganesha-vfs postgresql postgresql-client
   qemu-guest-agent rsync socat tini tree
+  etcd-client etcd-server patroni python3-etcd
 )

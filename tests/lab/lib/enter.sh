@@ -7,6 +7,7 @@ set -euo pipefail
 . "${0%/*}/common.sh"
 . "$LAB_SOURCE/settings.sh"
 . "$LAB_SOURCE/lib/proxmox.sh"
+. "$LAB_SOURCE/lib/rancher.sh"
 
 for file in resolv.conf nsswitch.conf; do
   mount --bind -o ro "$LAB_SOURCE/network/$file" "/etc/$file"
@@ -27,6 +28,7 @@ export HOME=$STATE/home PATH=$STATE/bin:$PATH
 export SSL_CERT_FILE=$STATE/certs/ca.crt CURL_CA_BUNDLE=$STATE/certs/ca.crt SSL_CERT_DIR=$STATE/certs
 export HL_VAR_KUBERNETES=${HL_VAR_KUBERNETES:-${KUBERNETES_VERSIONS[0]}}
 export_proxmox
+export_rancher
 
 command -v -- "$1" >/dev/null || { say "$1: command not found" && exit 127; }
 exec -- "$@"

@@ -3,7 +3,7 @@
 
 HOST_PACKAGES=(
   ca-certificates curl debian-archive-keyring dpkg-dev gpg gpg-agent iproute2 jq mmdebstrap
-  openssh-client openssl python3 python3-yaml
+  openssh-client openssl postgresql-client python3 python3-yaml
 )
 
 require_root() { ((EUID == 0)) || die "cannot run here: it needs root, for namespaces and cgroups"; }

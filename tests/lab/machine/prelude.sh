@@ -5,6 +5,7 @@
 #   root        a link to the root file system that it was launched from
 #   disk/       all that it has written; disk/upper is laid over the root
 #   interfaces  a line for each: BRIDGE MAC [ADDRESS/PREFIX [GATEWAY]]
+#   volumes     if it has any, a line for each: DIRECTORY MOUNT_POINT
 #   pid         the host's number for its first process, while that runs
 set -euo pipefail
 

@@ -29,6 +29,8 @@ def local_addresses() -> list[str]:
 def resolve(name: str, sites: Sites) -> str | None:
     if match := NIP_IO.search(name):
         return ".".join(match.groups())
+    if name == "rancher.lab.test":
+        return "192.168.60.2"
     return ADDRESS if sites.serves(name) else None
 
 

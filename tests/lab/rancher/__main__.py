@@ -1,4 +1,4 @@
-"""Runs a stand-in for Rancher and Harvester on loopback, until stdin closes."""
+"""Runs a stand-in for Rancher and Harvester: in the lab, or on loopback until stdin closes."""
 
 import argparse
 import sys
@@ -6,11 +6,19 @@ from pathlib import Path
 
 sys.path[0] = str(Path(__file__).resolve().parent.parent)
 
-from rancher import standalone  # noqa: E402
-
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--tools", type=Path, required=True, help="holds etcd and kube-apiserver")
+where = parser.add_mutually_exclusive_group(required=True)
+where.add_argument("--lab", metavar="VERSION", help="of the lab's Kubernetes")
+where.add_argument("--tools", type=Path, help="holds etcd and kube-apiserver")
 parser.add_argument("--harvesters", type=int, default=1)
 parser.add_argument("--plain", action="store_true", help="add an ordinary cluster to import")
 arguments = parser.parse_args()
-standalone.run(arguments.tools.resolve(), arguments.harvesters, arguments.plain)
+
+if arguments.lab:
+    from rancher import lab
+
+    lab.serve(arguments.lab)
+else:
+    from rancher import standalone
+
+    standalone.run(arguments.tools.resolve(), arguments.harvesters, arguments.plain)
