@@ -1,6 +1,7 @@
 //! The files that come with the program.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
@@ -107,8 +108,8 @@ impl Copy<'_> {
         for folder in [self.home.clone(), self.home.join(TEMPLATES), PathBuf::from(TEMPLATES)] {
             for (found, text) in bundle.under(&folder).filter(|(found, _)| fits(found)) {
                 let target = Path::new(TEMPLATES).join(found.trim_start_matches("templates/"));
-                if !self.files.contains_key(&target) {
-                    self.files.insert(target, normalise(text));
+                if let Entry::Vacant(file) = self.files.entry(target) {
+                    file.insert(normalise(text));
                     template::includes(text).for_each(|(_, included)| self.templates(included));
                 }
             }

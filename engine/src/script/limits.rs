@@ -3,13 +3,12 @@
 //! Rhai's own limits on data count a whole array at every `push`. Here a variable's length is looked at when it is
 //! used, and what is inside it only so often that each use pays for one item.
 
-use std::any::TypeId;
 use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use rhai::{Array, Blob, Dynamic, Engine, EvalAltResult, ImmutableString, Map, Module, NativeCallContext, RhaiFunc};
+use rhai::{Dynamic, Engine, EvalAltResult, Module, NativeCallContext, RhaiFunc};
 
 use super::plain::{self, PLAIN};
 use super::to_script_error;
@@ -126,15 +125,19 @@ fn glance(value: &Dynamic) -> Result<()> {
 
 /// Holds a value to the limit on its length, and gives that for an array or a map.
 fn own_length(value: &Dynamic) -> Result<Option<usize>> {
-    let count = match value.type_id() {
-        id if id == TypeId::of::<Array>() => value.read_lock::<Array>().map(|items| items.len()),
-        id if id == TypeId::of::<Map>() => value.read_lock::<Map>().map(|map| map.len()),
-        _ => {
-            let text = value.read_lock::<ImmutableString>().map(|text| text.len());
-            return bytes_within(text.or_else(|| Some(value.read_lock::<Blob>()?.len())).unwrap_or(0)).map(|()| None);
+    let count = if value.is_array() {
+        value.as_array_ref().map_or(0, |items| items.len())
+    } else if value.is_map() {
+        value.as_map_ref().map_or(0, |map| map.len())
+    } else {
+        if value.is_string() {
+            bytes_within(value.as_immutable_string_ref().map_or(0, |text| text.len()))?;
+        } else if value.is_blob() {
+            bytes_within(value.as_blob_ref().map_or(0, |blob| blob.len()))?;
         }
+        return Ok(None);
     };
-    items_within(count.unwrap_or(0)).map(|()| count)
+    items_within(count).map(|()| Some(count))
 }
 
 /// Holds all that is in a value to the limits, and counts it.
@@ -146,9 +149,9 @@ fn parts(value: &Dynamic, depth: usize) -> Result<usize> {
         return Err(runaway(format!("arrays and maps may be nested {DEEPEST_VALUE} deep")));
     }
     let add = |sum: usize, item: &Dynamic| parts(item, depth + 1).map(|count| sum + count);
-    match value.read_lock::<Array>() {
-        Some(items) => items.iter().try_fold(1, add),
-        None => value.read_lock::<Map>().map_or(Ok(1), |map| map.values().try_fold(1, add)),
+    match value.as_array_ref() {
+        Ok(items) => items.iter().try_fold(1, add),
+        Err(_) => value.as_map_ref().map_or(Ok(1), |map| map.values().try_fold(1, add)),
     }
 }
 

@@ -91,9 +91,12 @@ impl Fitting<'_> {
     }
 
     fn required(&mut self, schema: &Value, entries: &[Entry], at: Position) {
-        let strangers = || entries.iter().filter(|entry| schema["properties"].get(entry.key.as_str()).is_none());
         // A key that is not in the schema may be a missing one's alias, or a slip for it.
-        for name in schema::required(schema).filter(|_| strangers().next().is_none()) {
+        let has_stranger = entries.iter().any(|entry| schema["properties"].get(entry.key.as_str()).is_none());
+        if has_stranger || self.refusal(json!({})).is_none() {
+            return;
+        }
+        for name in schema::required(schema) {
             if entries.iter().all(|entry| entry.key != name) {
                 self.mistakes.push((at, Error::usage(format!("missing option `{}`", self.path_to(name)))));
             }
@@ -119,12 +122,12 @@ impl Fitting<'_> {
                 &format!("each to be {}", with_article(wanted)),
             ));
         }
-        let error = match object(schema) {
-            Some(wanted) if found == with_article(wanted) || matches!(form, Form::Nothing(_)) => return None,
-            Some(wanted) => mismatch(&found, &with_article(wanted)),
-            None => mismatch(&found, self.other_type_wanted(schema, form)?),
+        let wanted = match object(schema).map(with_article) {
+            Some(wanted) if found == wanted || matches!(form, Form::Nothing(_)) => return None,
+            Some(wanted) => wanted,
+            None => self.other_type_wanted(schema, form)?.to_owned(),
         };
-        Some(self.advise(error, form, object(schema)))
+        Some(self.advise(mismatch(&found, &wanted), form, &wanted))
     }
 
     /// A type may take more than its schema says, so the deserialiser has to agree that none like this will do.
@@ -149,12 +152,12 @@ impl Fitting<'_> {
     }
 
     /// Names the fields of an object that would have done.
-    fn advise(&self, error: Error, form: &Form, wanted: Option<&str>) -> Error {
+    fn advise(&self, error: Error, form: &Form, wanted: &str) -> Error {
         if let Form::Nothing(function) = form {
             return error.hint(in_place(function));
         }
         let fields = form.type_id().and_then(|id| self.library.object_type(id)).into_iter().flat_map(|it| &it.fields);
-        let fits = |form: Form| wanted.is_none_or(|wanted| form.describe(self.library) == Some(with_article(wanted)));
+        let fits = |form: Form| form.describe(self.library).is_some_and(|described| described == wanted);
         let fields = fields.filter(|field| fits(Form::of(self.library, &field.gives)));
         let names: Vec<String> = fields.map(|field| format!("`.{}`", field.name)).collect();
         if names.is_empty() { error } else { error.hint(format!("did you mean its {}?", names.join(" or "))) }

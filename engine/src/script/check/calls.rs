@@ -75,7 +75,9 @@ impl<'a> Walker<'a> {
                 let public = || functions(&files).filter(|function| !function.is_private);
                 let named: Vec<&Definition> = public().filter(|function| function.name == name).collect();
                 match named.as_slice() {
-                    _ if named.iter().any(|it| it.parameters.len() == site.arguments.len()) => Ok(Form::Unknown),
+                    _ if named.iter().any(|it| it.parameters.len() == site.arguments.len()) => {
+                        Ok(self.result(&files, site))
+                    }
                     [] if functions(&files).any(|it| it.name == name) => Err(missing.hint("it is `private`")),
                     [] => Err(offer(missing, name, "the module has", public().map(|it| it.name.as_str()))),
                     _ => Err(site.miscounted(named.iter().map(|function| function.signature()))),
@@ -91,11 +93,14 @@ impl<'a> Walker<'a> {
         if KEYWORDS.contains(&name)
             || name == syntax::ON_CATCH
             || matches!(first, Form::Mistaken)
-            || own.iter().any(|function| function.parameters.len() == site.call.args.len())
             || (may_be_map && self.survey.may_be_in_map(name))
             || self.survey.is_probed(name)
         {
             return Ok(Form::Unknown);
+        }
+        if own.iter().any(|function| function.parameters.len() == site.call.args.len()) {
+            // A method may be for one type only, and leave the others to a native function.
+            return Ok(if site.is_method { Form::Unknown } else { self.result(&Vec::from_iter(self.files), site) });
         }
         let hosts: Vec<&Function> = self.host_functions(first).filter(|function| function.name == name).collect();
         let arities = natives::arities(name, first.type_id());

@@ -43,6 +43,7 @@ impl Walker<'_> {
             return entry.value.form.clone();
         }
         if let Some(meant) = crate::nearest(name, entries.iter().map(|entry| entry.key.as_str()))
+            && name.len() > 2
             && !self.in_try
             && !self.survey.has_string(name)
         {

@@ -10,6 +10,7 @@ mod fields;
 mod files;
 mod names;
 mod natives;
+mod results;
 mod sketch;
 mod special;
 mod survey;
@@ -46,8 +47,9 @@ pub(super) fn examine(run: &Run, engine: &Engine, playbook: Arc<Source>) -> Resu
     let mut findings = Findings::default();
     let mut files = files::load(run, engine, playbook, &mut findings.mistakes)?;
     let survey = survey::Survey::of(&files);
+    let results = results::Results::default();
     for index in 0..files.len() {
-        walker::Walker::new(run, &files, index, &survey, &mut findings).walk_file();
+        walker::Walker::new(run, &files, index, &survey, &results, &mut findings).walk_file();
     }
     let place = |error: &Error| error.0.trace.last().map(|at| (at.source.clone(), at.line, at.column));
     findings.mistakes.sort_by_key(|error| (place(error), error.to_string()));
@@ -58,7 +60,7 @@ pub(super) fn examine(run: &Run, engine: &Engine, playbook: Arc<Source>) -> Resu
 
 /// The candidate that `given` is a slip for, or else the shortest that it is an abbreviation or an extension of.
 fn closest<'a>(given: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let candidates: Vec<&str> = candidates.into_iter().filter(|candidate| *candidate != given).collect();
+    let candidates: Vec<&str> = candidates.into_iter().filter(|it| *it != given && given.len() > 1).collect();
     let begins = |long: &str, short: &str| short.len() >= 3 && 2 * short.len() >= long.len() && long.starts_with(short);
     let akin = candidates.iter().copied().filter(|it| begins(it, given) || begins(given, it));
     crate::nearest(given, candidates.iter().copied()).or_else(|| akin.min_by_key(|it| (it.len(), *it)))

@@ -4,7 +4,8 @@ use rhai::{Expr, FnCallExpr, ImmutableString, Position, Stmt};
 
 use super::Findings;
 use super::chain::{self, Closure, Link};
-use super::files::{self, File};
+use super::files::{self, Definition, File};
+use super::results::Results;
 use super::sketch::{Entry, Form, Sketch};
 use super::survey::Survey;
 use crate::Error;
@@ -18,12 +19,15 @@ pub(super) struct Walker<'a> {
     /// The indexes of this file and of those that import it.
     pub lineage: Vec<usize>,
     pub survey: &'a Survey,
+    pub results: &'a Results,
     pub findings: &'a mut Findings,
     pub scope: Vec<(ImmutableString, Form)>,
     /// The closures that the walk is inside, outermost first.
     pub frames: Vec<Frame>,
     pub in_function: bool,
     pub in_try: bool,
+    /// The function or closure at hand has a `return` or a `throw`.
+    returns_early: bool,
 }
 
 pub(super) struct Frame {
@@ -32,7 +36,6 @@ pub(super) struct Frame {
     pub captured: Vec<ImmutableString>,
     pub is_prompt: bool,
     pub is_branch: bool,
-    returns_early: bool,
 }
 
 /// What the function that is given a closure will do with it.
@@ -43,9 +46,30 @@ pub(super) struct Usage {
 }
 
 impl<'a> Walker<'a> {
-    pub fn new(run: &'a Run, files: &'a [File], index: usize, survey: &'a Survey, findings: &'a mut Findings) -> Self {
+    pub fn new(
+        run: &'a Run,
+        files: &'a [File],
+        index: usize,
+        survey: &'a Survey,
+        results: &'a Results,
+        findings: &'a mut Findings,
+    ) -> Self {
         let (lineage, scope, frames) = (files::with_importers(files, index), Vec::new(), Vec::new());
-        Self { run, files, index, lineage, survey, findings, scope, frames, in_function: false, in_try: false }
+        let (in_function, in_try, returns_early) = (false, false, false);
+        Self {
+            run,
+            files,
+            index,
+            lineage,
+            survey,
+            results,
+            findings,
+            scope,
+            frames,
+            in_function,
+            in_try,
+            returns_early,
+        }
     }
 
     pub fn file(&self) -> &'a File {
@@ -54,11 +78,22 @@ impl<'a> Walker<'a> {
 
     pub fn walk_file(mut self) {
         self.block(&[], self.file().ast.statements());
-        self.in_function = true;
         for function in &self.file().functions {
-            let parameters: Vec<_> = function.parameters.iter().map(|name| (name, Form::Unknown)).collect();
-            self.block(&parameters, &function.body);
+            self.function(function);
         }
+    }
+
+    /// Gives what it gives, whatever its arguments.
+    pub fn function(&mut self, function: &Definition) -> Form {
+        self.in_function = true;
+        let parameters: Vec<_> = function.parameters.iter().map(|name| (name, Form::Unknown)).collect();
+        self.body(&parameters, function)
+    }
+
+    fn body(&mut self, parameters: &[(&ImmutableString, Form)], function: &Definition) -> Form {
+        let outer = std::mem::take(&mut self.returns_early);
+        let last = self.block(parameters, &function.body);
+        if std::mem::replace(&mut self.returns_early, outer) { Form::Unknown } else { last }
     }
 
     pub fn report(&mut self, at: Position, mistake: Error) {
@@ -116,7 +151,7 @@ impl<'a> Walker<'a> {
             }
             Stmt::Return(value, ..) => {
                 self.each(value.as_deref());
-                self.frames.last_mut().into_iter().for_each(|frame| frame.returns_early = true);
+                self.returns_early = true;
             }
             Stmt::BreakLoop(value, ..) => self.each(value.as_deref()),
             Stmt::Export(names, _) => drop(self.variable(&names.0.name, names.0.pos)),
@@ -200,11 +235,11 @@ impl<'a> Walker<'a> {
         let Some(definition) = self.file().closures.get(closure.name.as_str()) else { return Form::Unknown };
         let captured = closure.captured.iter().map(|variable| variable.name.clone()).collect();
         let (outside, is_prompt) = (self.scope.len(), self.survey.is_prompt(closure.at));
-        self.frames.push(Frame { outside, captured, is_prompt, is_branch, returns_early: false });
+        self.frames.push(Frame { outside, captured, is_prompt, is_branch });
         let own = definition.parameters.iter().skip(closure.captured.len());
         let own: Vec<_> = own.zip(std::iter::once(item).chain(std::iter::repeat(Form::Unknown))).collect();
-        let last = self.block(&own, &definition.body);
-        let gives = self.frames.pop().filter(|frame| !frame.returns_early).map(|_| last).unwrap_or_default();
+        let gives = self.body(&own, definition);
+        self.frames.pop();
         Form::Closure { arity: own.len(), gives: Box::new(gives) }
     }
 
