@@ -73,6 +73,11 @@ impl Cx {
         locked(&self.run.masker).add(secret);
     }
 
+    /// The secret of this name, as a playbook's `secret` gives it.
+    pub fn secret(&self, name: &str) -> Result<String> {
+        self.run.secret(name, false)
+    }
+
     /// Whether anything in `text` would be hidden.
     pub fn holds_secret(&self, text: &str) -> bool {
         *self.run.mask(text) != crate::plan::spell_out(text)

@@ -131,7 +131,7 @@ impl<R: Resource> Convergence<'_, R> {
             locked(&self.cx.run.census).newcomers.insert(self.identity.key.clone());
         }
         if diff == Diff::Same {
-            stack.put(self.entry(&state, origin, Phase::Settled)?)?;
+            self.put(&stack, self.entry(&state, origin, Phase::Settled)?)?;
             return Ok(Some(state));
         }
 
@@ -149,7 +149,7 @@ impl<R: Resource> Convergence<'_, R> {
             self.begin_anew(&stack, entry.as_ref())?;
         }
         let intent = self.entry(&state, origin, Phase::Intended)?;
-        stack.put(intent.clone())?;
+        self.put(&stack, intent.clone())?;
         let is_new = entry.is_none() && diff == Diff::Create;
         if self.applied == Diff::Same {
             self.applied = diff;
@@ -159,7 +159,7 @@ impl<R: Resource> Convergence<'_, R> {
             stack.forget_alone(intent.key())?;
         }
         let state = applied?;
-        stack.put(self.entry(&state, origin, Phase::Settled)?)?;
+        self.put(&stack, self.entry(&state, origin, Phase::Settled)?)?;
         if let Some(pass) = self.pass.take() {
             pass.succeeded();
         }
@@ -202,6 +202,11 @@ impl<R: Resource> Convergence<'_, R> {
 
     async fn enter(&self, gate: Gate) -> Result<Pass> {
         self.cx.run.gates.enter(gate, |gate| self.cx.progress(format!("waiting its turn for {}", gate.name))).await
+    }
+
+    fn put(&self, stack: &Stack, entry: Entry) -> Result<()> {
+        self.cx.run.withhold_from(stack, &entry)?;
+        stack.put(entry)
     }
 
     fn entry(&self, state: &R::State, origin: Origin, phase: Phase) -> Result<Entry> {

@@ -76,6 +76,7 @@ fn greet(cx: &Cx, stack: &Stack) -> Result<()> {
     let run = &cx.run;
     // What is found on a host may hold a password that the playbook no longer asks for.
     stack.passwords().values().for_each(|password| cx.mask(password));
+    stack.withheld().pieces().for_each(|piece| cx.mask(piece));
     if let Some(journal) = &mut *locked(&run.journal) {
         journal.begin(stack.dir());
     }

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Instant;
 
+use serde::Serialize;
 use serde_json::{Map, Value};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
@@ -18,7 +19,7 @@ use crate::plan::Plan;
 use crate::script::{Atlas, Sources};
 use crate::state::{Journal, Stack, given_secret, given_secrets, missing_secret, new_password};
 use crate::variables::Parameter;
-use crate::{Error, Library, Masked, Result, Settings};
+use crate::{Context as _, Error, Library, Masked, Result, Settings};
 
 pub(crate) struct Run {
     pub settings: Settings,
@@ -62,7 +63,7 @@ impl Run {
     ) -> Self {
         // A command may print its environment before the playbook has asked for what is in it.
         let mut masker = Masker::default();
-        given_secrets().filter(|secret| secret.len() >= SHORTEST_FRAGMENT).for_each(|secret| masker.add(&secret));
+        given_secrets().iter().filter(|secret| secret.len() >= SHORTEST_FRAGMENT).for_each(|secret| masker.add(secret));
         Self {
             plan: settings.plan.then(Plan::default),
             settings,
@@ -126,6 +127,13 @@ impl Run {
         locked(&self.secrets).insert(name.to_owned(), value.to_owned());
     }
 
+    /// Called before `value` goes into the ledger, in case a secret is part of it.
+    pub fn withhold_from(&self, stack: &Stack, value: &impl Serialize) -> Result<()> {
+        let value = serde_json::to_value(value).context("cannot encode a ledger entry")?;
+        let pieces = locked(&self.masker).found_in(&value);
+        stack.withhold(&pieces)
+    }
+
     /// Called before anything in the world is changed.
     pub fn about_to_change(self: &Arc<Self>) -> Result<()> {
         self.keep_going()?;
@@ -142,6 +150,7 @@ impl Run {
             stack.set_last_variables(self.settings.variables.all(self, &stack))?;
         }
         let mut pending = locked(&self.to_remember);
+        self.withhold_from(&stack, &*pending)?;
         stack.remember(&pending)?;
         pending.clear();
         Ok(())

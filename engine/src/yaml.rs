@@ -6,14 +6,8 @@ use crate::{Context as _, Error, Result};
 
 /// Every document in `text`, leaving out empty ones.
 pub fn parse_all(text: &str) -> Result<Vec<Value>> {
-    documents(text, true)
-}
-
-/// Unless `octal`, a number with a leading zero stays text.
-fn documents(text: &str, octal: bool) -> Result<Vec<Value>> {
     let options = serde_saphyr::options! {
-        legacy_octal_numbers: octal,
-        leading_zero_numbers_as_strings: !octal,
+        legacy_octal_numbers: true,
         // A snippet would show the lines around the mistake, which may hold secrets.
         with_snippet: false,
         // The default budget refuses the large schemas that real bundles of manifests carry.
@@ -32,15 +26,7 @@ fn documents(text: &str, octal: bool) -> Result<Vec<Value>> {
 
 /// The one document in `text`, or null if there is none.
 pub fn parse(text: &str) -> Result<Value> {
-    only(parse_all(text)?)
-}
-
-/// The same, except that `0644` is text, for a reader that knows which type it wants.
-pub(crate) fn parse_keeping_zeros(text: &str) -> Result<Value> {
-    only(documents(text, false)?)
-}
-
-fn only(mut documents: Vec<Value>) -> Result<Value> {
+    let mut documents = parse_all(text)?;
     match documents.len() {
         0 | 1 => Ok(documents.pop().unwrap_or_default()),
         count => Err(Error::usage(format!("expected one YAML document, found {count}"))),

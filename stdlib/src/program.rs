@@ -1,25 +1,14 @@
 //! Runs other people's programs on this machine, each call under a deadline.
 
 use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
+pub use hl_engine::find_program as find;
 use hl_engine::{Context as _, Cx, Error, Result, Span};
 use tokio::io::{AsyncRead, AsyncReadExt as _, AsyncWriteExt as _};
 use tokio::process::Command;
-
-/// Where installers put programs that cron's short `PATH` leaves out.
-const USUAL_PLACES: [&str; 5] =
-    ["/usr/local/bin", "/usr/bin", "/snap/bin", "/opt/homebrew/bin", "/home/linuxbrew/.linuxbrew/bin"];
-
-/// Looks on `PATH`, then in the usual places.
-pub fn find(name: &str) -> Option<PathBuf> {
-    let file = format!("{name}{}", std::env::consts::EXE_SUFFIX);
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let dirs = std::env::split_paths(&path).chain(USUAL_PLACES.map(PathBuf::from));
-    dirs.map(|dir| dir.join(&file)).find(|candidate| candidate.is_file())
-}
 
 /// A program that has ended.
 #[derive(Debug)]

@@ -27,6 +27,7 @@ mod plan;
 mod reference;
 mod removal;
 mod reporting;
+mod secret_sources;
 mod secrets;
 mod state;
 mod stopping;
@@ -34,6 +35,7 @@ mod streams;
 mod terminal;
 mod tutorial;
 mod valid;
+mod variable_files;
 mod variables;
 mod web_server;
 

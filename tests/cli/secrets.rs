@@ -1,4 +1,8 @@
-use crate::support::Site;
+use std::os::unix::fs::PermissionsExt;
+
+use crate::api_server::ApiServer;
+use crate::support::{Site, program};
+use crate::web_server::{WebServer, reply};
 
 const TOKEN: &str = "it's a \"token\" 123";
 
@@ -36,6 +40,94 @@ fn no_secret_is_shown_or_recorded_at_any_verbosity() {
     site.hl("output hash").ok().says("$2a$");
     site.hl("destroy --yes -v").ok().never_says(&password).never_says(" 123");
     assert!(!site.has("made"));
+}
+
+/// Every encoding changes it, but only Base64 changes its first word.
+const PLANTED: &str = "marzipanfox <it's \"a/b\"&é>";
+
+#[test]
+fn a_planted_secret_is_in_no_output_history_ledger_or_process_list() {
+    let (Some(cluster), Some(ps)) = (ApiServer::shared(), program("ps")) else { return };
+    let web = WebServer::start(|request, _| reply("403 Forbidden", request));
+    let playbook = r#"
+        let host = localhost();
+        let token = secret("token");
+        let round = param("round", 0, "Round");
+        host.file("config", #{ content: template("config.j2", #{ token: token, round: round }) });
+        host.run(`
+            PS -A -ww -o args >>processes
+            printf %s "$T" | head -c 5; sleep 0.1; printf %s "$T" | tail -c +6; echo
+            printf '%050d:%s' 0 "$T" | base64
+        `, #{ env: #{ T: token } });
+        let values = #{ token: token, round: round, refuse: round == 2 };
+        helm::release(k8s::connect(), "planted", #{ chart: "./chart", namespace: "planted", values: values });
+        http::post(`URL/${url_encode(token)}`, #{ query: #{ t: token }, json: [to_json(token)], user: "me", password: token });
+    "#;
+    let site = cluster.site(&playbook.replace("URL", &web.url).replace("PS", ps.to_str().unwrap()));
+    site.write("config.j2", "{{ round }}\n{{ token }}\n{{ token | tojson }}\n{{ token | e }}\n");
+    site.write("chart/Chart.yaml", "{apiVersion: v2, name: planted, version: 1.0.0}").write(
+        "chart/templates/all.yaml",
+        r#"
+        {{ if .Values.refuse }}{{ fail (print "refused " (toJson .Values) (b64enc .Values.token)) }}{{ end }}
+        apiVersion: v1
+        kind: ConfigMap
+        metadata: {name: planted}
+        data: {token: {{ toJson .Values.token }}, encoded: {{ b64enc .Values.token }}, round: "{{ .Values.round }}"}
+        "#,
+    );
+    let helm = format!("#!/bin/sh\nps -A -ww -o args >>processes\nexec {:?} \"$@\"\n", cluster.tools.join("helm"));
+    std::fs::set_permissions(site.write("bin/helm", &helm).path("bin/helm"), PermissionsExt::from_mode(0o755)).unwrap();
+    let path = format!("{}:{}", site.path("bin").display(), std::env::var("PATH").unwrap());
+    let site = site.env("PATH", path).env("HL_SECRET_TOKEN", PLANTED);
+
+    let commands = [
+        ("run site.rhai -v", 1),
+        ("plan site.rhai -v --var round=1", 0),
+        ("run site.rhai --json --var round=1", 1),
+        ("run site.rhai -v --var round=2", 1),
+        ("history last -v", 0),
+        ("status -v", 0),
+    ];
+    let shown: String = commands.map(|(command, code)| site.hl(command).code(code).to_string()).concat();
+    assert!(site.read("config").contains(PLANTED) && web.requests()[0].contains("marzipanfox"));
+    assert_eq!(cluster.get("configmap planted -n planted")["data"]["token"], PLANTED);
+    for place in ["+1\n", "?t=********", "refused {"] {
+        assert!(shown.contains(place), "no `{place}` in {shown}");
+    }
+    assert!(site.read("processes").contains("bin/helm"));
+    let everything = [shown, site.tree("state"), site.read("processes"), site.hl("destroy --yes -v").ok().to_string()];
+    // Its start, its end, and the three forms that its start has in Base64.
+    for telltale in ["marzi", "panfox", "bWFyemlw", "1hcnppcG", "tYXJ6aXB"] {
+        everything.iter().for_each(|text| assert!(!text.contains(telltale), "`{telltale}` in {text}"));
+    }
+}
+
+#[test]
+fn a_secret_in_a_path_or_a_name_stays_out_of_the_ledger() {
+    let site = Site::with(
+        r#"
+        let token = secret("token");
+        param("label", "", "Label", #{ remember: true });
+        localhost().dir(`hook-${url_encode(token)}`);
+        localhost().block("shared", token, "text");
+        "#,
+    );
+    let run = |arguments: &str, token: &str| {
+        let ran = site.run(site.command(arguments).env("HL_SECRET_TOKEN", token)).ok().never_says("telltale");
+        let recorded = site.tree("state/stacks/site/ledger.jsonl") + site.tree("state/stacks/site/history").as_str();
+        assert!(!recorded.contains("telltale"), "{recorded}");
+        ran
+    };
+    run("run site.rhai --json --var label=telltale-1", "telltale-1").changed(2);
+    run("run site.rhai --json --var label=", "telltale-1").changed(0);
+    // What the old value named is still the stack's, and so can be removed.
+    run("run site.rhai --json --prune --yes", "telltale+2").changed(4);
+    assert!(!site.has("hook-telltale-1") && site.has("hook-telltale%2B2"));
+    run("run site.rhai --json", "telltale+2").changed(0);
+    assert!(!site.tree("state").contains("telltale-1"));
+    site.hl("status -v").ok().never_says("telltale");
+    site.hl("destroy --yes -v").ok().never_says("telltale");
+    assert!(!site.has("hook-telltale%2B2"));
 }
 
 #[test]

@@ -21,8 +21,8 @@ pub(super) fn declare(library: &mut Library) {
     library
         .builtin("secret(name)", secret)
         .doc(
-            "The value of `HL_SECRET_<NAME>`, or of the file in `HL_SECRET_<NAME>_FILE`, or what `hl secret set` stored. \
-             It is masked in all output.",
+            "The value of `HL_SECRET_<NAME>`, of the file in `HL_SECRET_<NAME>_FILE`, of the command in \
+             `HL_SECRET_<NAME>_COMMAND`, in `HL_SECRETS_FILE`, or what `hl secret set` stored. It is masked in all output.",
         )
         .example(r#"let token = secret("api_token");"#);
     library

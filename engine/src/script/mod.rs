@@ -24,7 +24,8 @@ pub(crate) use errors::{RETURN_A_VALUE, from_script_error, to_script_error};
 pub use sources::Playbook;
 pub(crate) use sources::{Source, Sources};
 pub use synopsis::{Input, Synopsis};
-pub(crate) use text::read_text;
+pub(crate) use text::decode_text;
+pub use text::read_text;
 
 use rhai::Dynamic;
 

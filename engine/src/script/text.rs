@@ -26,5 +26,5 @@ pub(crate) fn decode_text(bytes: Vec<u8>) -> Option<String> {
 }
 
 pub(super) fn normalise(text: &str) -> String {
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
+    text.trim_start_matches('\u{feff}').replace(if text.contains('\n') { "\r\n" } else { "\r" }, "\n")
 }

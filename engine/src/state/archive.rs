@@ -16,8 +16,7 @@ use ring::pbkdf2;
 use serde::{Deserialize, Serialize};
 
 use super::ledger::Contents;
-use super::secrets::{Secrets, random};
-use super::store::{LEDGER, SECRETS};
+use super::secrets::random;
 use super::{Stack, StackName, Store, history, private};
 use crate::{Context as _, Error, ErrorKind, Result};
 
@@ -80,7 +79,7 @@ fn unpack(archive: &Archive, dir: &Path) -> Result<()> {
         private::create_dir(path.parent().unwrap_or(dir))?;
         private::replace(&path, &content)?;
     }
-    let whole = Contents::read(&dir.join(LEDGER))?.is_some() && Secrets::read(&dir.join(SECRETS))?.is_some();
+    let whole = matches!(Contents::read(dir)?, (Some(_), Some(_)));
     if whole { Ok(()) } else { Err(Error::usage("it holds no stack")) }
 }
 

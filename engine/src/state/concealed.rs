@@ -94,6 +94,15 @@ impl ConcealedValue {
         }
     }
 
+    pub fn hides_something(&self) -> bool {
+        match self {
+            Self::Text(text) => text.0.iter().any(|part| matches!(part, Part::Secret { .. })),
+            Self::List(items) => items.iter().any(Self::hides_something),
+            Self::Map(map) => map.values().any(Self::hides_something),
+            Self::Plain(_) => false,
+        }
+    }
+
     pub fn reveal(&self, secret: &impl Fn(&str) -> Result<String>) -> Result<serde_json::Value> {
         match self {
             Self::Text(text) => text.reveal(secret).map(Into::into),

@@ -13,6 +13,9 @@ use serde_json::{Map, Value};
 
 use super::concealed::ConcealedValue;
 use super::private;
+use super::secrets::Secrets;
+use super::store::{LEDGER, SECRETS};
+use super::withheld::Withheld;
 use crate::{Context as _, Error, Identity, Key, Record, Result};
 
 const FORMAT: u32 = 1;
@@ -98,18 +101,23 @@ pub(crate) struct Contents {
     entries: HashMap<Key, (usize, Entry)>,
     /// What has ever been inside each key.
     tenants: HashMap<Key, BTreeSet<Key>>,
+    pub withheld: Withheld,
     lines: usize,
     torn: bool,
 }
 
 impl Contents {
-    pub fn read(path: &Path) -> Result<Option<Self>> {
-        private::read_if_present(path)?.map(|content| Self::parse(path, &content)).transpose()
+    /// Both files of the stack in `dir`. The secrets are written first, so they are read last.
+    pub fn read(dir: &Path) -> Result<(Option<Self>, Option<Secrets>)> {
+        let path = dir.join(LEDGER);
+        let (content, secrets) = (private::read_if_present(&path)?, Secrets::read(&dir.join(SECRETS))?);
+        let withheld = secrets.as_ref().map(|secrets| secrets.withheld.clone()).unwrap_or_default();
+        Ok((content.map(|content| Self::parse(&path, &content, withheld)).transpose()?, secrets))
     }
 
-    fn parse(path: &Path, content: &[u8]) -> Result<Self> {
+    fn parse(path: &Path, content: &[u8], withheld: Withheld) -> Result<Self> {
         private::check_format(path, content, FORMAT)?;
-        let mut contents = Self { torn: !content.ends_with(b"\n"), ..Self::default() };
+        let mut contents = Self { torn: !content.ends_with(b"\n"), withheld, ..Self::default() };
         let mut lines = content.split_inclusive(|byte| *byte == b'\n').zip(1..).skip(1).peekable();
         while let Some((line, number)) = lines.next() {
             // After a power cut, a file system may show zeros where it never got to write.
@@ -117,9 +125,8 @@ impl Contents {
                 contents.torn = true;
                 break;
             }
-            let line =
-                serde_json::from_slice(line).map_err(|_| private::damaged(path, format!("see line {number}")))?;
-            contents.apply(line);
+            let line = contents.withheld.decode(line);
+            contents.apply(line.ok_or_else(|| private::damaged(path, format!("see line {number}")))?);
         }
         Ok(contents)
     }
@@ -142,6 +149,11 @@ impl Contents {
 
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty() && self.variables.is_empty() && self.outputs.is_empty()
+    }
+
+    /// What is withheld may no longer be needed, or still be in the clear in an older line.
+    fn is_outdated(&self) -> bool {
+        self.torn || !self.withheld.is_empty() || self.lines > 2 * self.entries.len() + 16
     }
 
     fn holds(&self, line: &Line) -> bool {
@@ -180,16 +192,10 @@ impl Contents {
             .chain(self.entries().into_iter().map(Line::Put));
         let mut content = format!("{{\"format\":{FORMAT}}}\n").into_bytes();
         for line in lines {
-            content.extend(encode(&line)?);
+            content.extend(self.withheld.encode(&line)?);
         }
         Ok(content)
     }
-}
-
-fn encode(line: &Line) -> Result<Vec<u8>> {
-    let mut bytes = serde_json::to_vec(line).context("cannot encode a ledger entry")?;
-    bytes.push(b'\n');
-    Ok(bytes)
 }
 
 /// A ledger that is open for writing, by the holder of the stack's lock.
@@ -203,14 +209,15 @@ pub(crate) struct Ledger {
 }
 
 impl Ledger {
-    /// `found` is what [`Contents::read`] gave for `path`.
+    /// `found` is what [`Contents::read`] found at `path`.
     pub fn open(path: PathBuf, found: Option<Contents>) -> Result<Self> {
         let contents = match found {
-            Some(contents) if !contents.torn && contents.lines <= 2 * contents.entries.len() + 16 => contents,
+            Some(contents) if !contents.is_outdated() => contents,
             outdated => {
-                let content = outdated.unwrap_or_default().compact()?;
+                let outdated = outdated.unwrap_or_default();
+                let content = outdated.compact()?;
                 private::replace(&path, &content)?;
-                Contents::parse(&path, &content)?
+                Contents::parse(&path, &content, outdated.withheld.used_in(&content))?
             }
         };
         let file = private::options().append(true).open(&path).context(format!("cannot open {}", path.display()))?;
@@ -232,7 +239,7 @@ impl Ledger {
         }
         if let Some(file) = &mut self.file {
             let durable = !matches!(&line, Line::Put(entry) if entry.phase == Phase::Settled);
-            let written = file.write_all(&encode(&line)?);
+            let written = file.write_all(&self.contents.withheld.encode(&line)?);
             let flushed = written.and_then(|()| if durable { file.sync_data() } else { Ok(()) });
             private::written(&self.path, flushed).inspect_err(|error| self.broken = Some(error.clone()))?;
         }
@@ -256,7 +263,7 @@ mod tests {
     }
 
     fn open(path: &Path) -> Result<Ledger> {
-        Ledger::open(path.to_owned(), Contents::read(path)?)
+        Ledger::open(path.to_owned(), Contents::read(path.parent().unwrap())?.0)
     }
 
     fn lines() -> impl Strategy<Value = Vec<Line>> {

@@ -11,6 +11,7 @@ use super::concealed::ConcealedValue;
 use super::ledger::{Contents, Ledger, Line};
 use super::secrets::Secrets;
 use super::store::{LEDGER, SECRETS};
+use super::withheld::Withheld;
 use super::{Entry, Mark, Owner, StackName, Store, lock, private};
 use crate::mask::{MASK, Masker};
 use crate::run::locked;
@@ -47,7 +48,7 @@ impl Stack {
             Access::Pretend => lock::check_free(store, &name).map(|()| None)?,
         };
         let (ledger_path, secrets_path) = (dir.join(LEDGER), dir.join(SECRETS));
-        let (contents, secrets) = (Contents::read(&ledger_path)?, Secrets::read(&secrets_path)?);
+        let (contents, secrets) = Contents::read(&dir)?;
 
         let has_nothing = contents.iter().all(Contents::is_empty) && secrets.iter().all(Secrets::is_empty);
         if let (Some(claim), Some(owner)) = (&claim, contents.as_ref().and_then(|contents| contents.owner.as_ref()))
@@ -80,7 +81,9 @@ impl Stack {
         if let Some(claim) = claim {
             ledger.write(Line::Owner(claim.owner))?;
         }
-        Ok(Self { name, dir, ledger: Mutex::new(ledger), secrets: Mutex::new(secrets), lock })
+        let still_needed = ledger.contents.withheld.clone();
+        let stack = Self { name, dir, ledger: Mutex::new(ledger), secrets: Mutex::new(secrets), lock };
+        stack.update_secrets(|secrets| secrets.withheld = still_needed).map(|()| stack)
     }
 
     pub fn name(&self) -> &StackName {
@@ -106,6 +109,22 @@ impl Stack {
 
     pub fn put(&self, entry: Entry) -> Result<()> {
         locked(&self.ledger).write(Line::Put(entry))
+    }
+
+    /// Keeps these pieces of text out of the ledger from now on.
+    pub fn withhold(&self, pieces: &[&str]) -> Result<()> {
+        if !pieces.is_empty() {
+            let mut ledger = locked(&self.ledger);
+            ledger.contents.withheld = self.update_secrets(|secrets| {
+                pieces.iter().for_each(|piece| secrets.withheld.add(piece));
+                secrets.withheld.clone()
+            })?;
+        }
+        Ok(())
+    }
+
+    pub fn withheld(&self) -> Withheld {
+        locked(&self.secrets).withheld.clone()
     }
 
     /// Drops an entry, and what goes with it.
@@ -233,6 +252,7 @@ impl Stack {
             fs::remove_file(self.dir.join(LEDGER))?;
             if keep_secrets { Ok(()) } else { fs::remove_dir_all(&self.dir) }
         };
-        delete().context(format!("cannot delete {}", self.dir.display()))
+        delete().context(format!("cannot delete {}", self.dir.display()))?;
+        if keep_secrets { self.update_secrets(|secrets| secrets.withheld = Withheld::default()) } else { Ok(()) }
     }
 }

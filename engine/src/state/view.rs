@@ -7,7 +7,6 @@ use serde_json::{Map, Value};
 
 use super::ledger::Contents;
 use super::secrets::Secrets;
-use super::store::{LEDGER, SECRETS};
 use super::{Entry, Origin, PastRun, Phase, StackName, Store, given_secret, history, lock, missing_secret};
 use crate::event::Event;
 use crate::mask::MASK;
@@ -41,10 +40,9 @@ pub struct Holding {
 
 impl StackView {
     pub(super) fn read(store: Store, name: StackName) -> Result<Self> {
-        let dir = store.dir(&name);
-        let contents = Contents::read(&dir.join(LEDGER))?.unwrap_or_default();
-        let (passwords, private_outputs, keys) =
-            Secrets::read(&dir.join(SECRETS))?.map(|it| (it.passwords, it.outputs, it.keys)).unwrap_or_default();
+        let (contents, secrets) = Contents::read(&store.dir(&name))?;
+        let Secrets { passwords, outputs: private_outputs, keys, .. } = secrets.unwrap_or_default();
+        let contents = contents.unwrap_or_default();
         Ok(Self { store, name, contents, passwords, private_outputs, keys })
     }
 
@@ -54,6 +52,10 @@ impl StackView {
 
     pub(crate) fn last_variables(&self) -> &Map<String, Value> {
         &self.contents.last_variables
+    }
+
+    pub(crate) fn remembers(&self, variable: &str) -> bool {
+        self.contents.variables.contains_key(variable)
     }
 
     /// Whether its ledger has an entry or a host of this name.

@@ -1,96 +1,83 @@
 //! The values given for a playbook's parameters, and which of several wins.
 
-mod file;
+mod conversion;
+pub(crate) mod formats;
 mod parameter;
+mod sources;
+mod written;
 
 use std::path::PathBuf;
 
 pub(crate) use parameter::{Parameter, ParameterOptions};
 use serde_json::{Map, Value};
+use sources::{Given, Source};
+use written::Written;
 
 use crate::run::{Run, locked};
 use crate::state::Stack;
 use crate::{Bundle, Cx, Error, Result, StackView};
 
-#[derive(Clone, Debug)]
-struct Given {
-    name: String,
-    value: Value,
-    /// `None` for the command line.
-    file: Option<PathBuf>,
-}
-
 /// What `--var` and `--vars` gave, strongest first.
 #[derive(Clone, Debug, Default)]
-pub struct Variables(Vec<Given>);
+pub struct Variables(Vec<Source>);
 
 impl Variables {
     /// Reads `NAME=VALUE` pairs and variable files. A file that is not on disk is looked for in the bundle.
     pub fn read(pairs: &[String], files: &[PathBuf], bundle: &Bundle) -> Result<Self> {
-        let mut given: Vec<Given> = Vec::new();
-        for pair in pairs {
-            let (name, value) = (pair.split_once('=').filter(|(name, _)| !name.is_empty()))
-                .ok_or_else(|| Error::usage(format!("`--var {pair}` is not of the form NAME=VALUE")))?;
-            if given.iter().any(|other| other.name == name) {
-                return Err(Error::usage(format!("`--var {name}` is given twice")));
-            }
-            given.push(Given { name: name.to_owned(), value: value.into(), file: None });
-        }
-        for path in files.iter().rev() {
-            let values = file::read(path, bundle)?.into_iter();
-            given.extend(values.map(|(name, value)| Given { name, value, file: Some(path.clone()) }));
-        }
-        Ok(Self(given))
+        let files = files.iter().rev().map(|path| Source::file(path, bundle));
+        crate::wait::gather(std::iter::once(Source::flags(pairs)).chain(files)).map(Self)
     }
 
     /// Fails unless the stack's last run had these values. With others, its playbook may name another stack.
     pub fn agree_with(&self, stack: &StackView) -> Result<()> {
-        let last = stack.last_variables();
-        for (index, Given { name, value, file }) in self.0.iter().enumerate() {
-            let is_given = |was: &Value| {
-                let like = Parameter::new(name.clone(), was.clone(), String::new(), ParameterOptions::default());
-                like.accept(value.clone(), "").is_ok_and(|given| given == *was)
-            };
-            let had = match last.get(name) {
-                _ if self.0[..index].iter().any(|stronger| stronger.name == *name) => continue,
-                Some(was) if !is_given(was) => format!("{name} = {was}"),
-                None if file.is_none() && !last.is_empty() => format!("no `{name}`"),
-                _ => continue,
-            };
-            let stack = stack.name();
-            return Err(Error::usage(format!("the stack `{stack}` was last run with {had}, so another may be meant"))
-                .hint(format!("if it is the one, name it with --stack {stack}")));
+        let (last, stack) = (stack.last_variables(), stack.name());
+        let declared: Vec<&str> = last.keys().map(String::as_str).collect();
+        let refuse = |had: String| {
+            Err(Error::usage(format!("the stack `{stack}` was last run with {had}, so another may be meant"))
+                .hint(format!("if it is the one, name it with --stack {stack}")))
+        };
+        for (name, was) in last {
+            let like = Parameter::new(name.clone(), was.clone(), String::new(), ParameterOptions::default());
+            let fits = |value: Written| like.accept(value, "").is_ok_and(|given| given == *was);
+            if self.written(name, &declared)?.is_some_and(|given| !fits(given.as_path()) && !fits(given.value)) {
+                return refuse(format!("{name} = {was}"));
+            }
         }
-        Ok(())
+        let flags = self.0.iter().filter(|source| source.file.is_none() && !last.is_empty());
+        let unknown = flags.flat_map(|source| source.unknown(&declared)).next();
+        unknown.map_or(Ok(()), |name| refuse(format!("no `{name}`")))
     }
 
     /// Reports every unknown name, wrong value and missing value at once, before the playbook runs.
     /// A value may be missing unless `require`.
     pub(crate) fn check(&self, cx: &Cx, parameters: &[Parameter], require: bool) -> Result<()> {
-        let names = || parameters.iter().map(|parameter| parameter.name.as_str());
-        let mut errors = Vec::new();
-        for Given { name, file, .. } in self.0.iter().filter(|given| !names().any(|name| name == given.name)) {
-            let unknown = format!("the playbook has no parameter `{name}`");
-            match (file, crate::nearest(name, names())) {
-                (None, _) => errors.push(Error::usage(unknown).suggest(name, names())),
-                (Some(file), None) => cx.warn(format!("{}: {unknown}", file.display())),
-                (Some(file), Some(near)) => cx.warn(format!("{}: {unknown}; did you mean `{near}`?", file.display())),
+        let (declared, mut errors) = (names(parameters), Vec::new());
+        for source in &self.0 {
+            if let Some(file) = source.file.as_ref().filter(|_| source.entries.is_empty()) {
+                cx.warn(format!("{} sets no variable", file.display()));
+            }
+            for name in source.unknown(&declared) {
+                let (unknown, names) = (format!("the playbook has no parameter `{name}`"), declared.iter().copied());
+                match (source.file.as_ref().map(|file| file.display()), crate::nearest(name, names.clone())) {
+                    (None, _) => errors.push(Error::usage(unknown).suggest(name, names)),
+                    (Some(file), None) => cx.warn(format!("{file}: {unknown}")),
+                    (Some(file), Some(near)) => cx.warn(format!("{file}: {unknown}; did you mean `{near}`?")),
+                }
             }
         }
         for parameter in parameters {
-            let checked = match self.given(parameter) {
-                // A remembered value may turn up once the stack is open.
-                Ok(None) if require && !parameter.remembers() => parameter.fallback().map(drop),
-                other => other.map(drop),
+            let error = match self.given(parameter, parameters) {
+                Ok(None) if require => parameter.fallback().err().filter(|_| !may_be_remembered(&cx.run, parameter)),
+                other => other.err(),
             };
-            errors.extend(checked.err().map(|error| error.at(parameter.location.clone())));
+            errors.extend(error.map(|error| error.at(parameter.location.clone())));
         }
         Error::all(errors)
     }
 
     /// The parameter's value for this run.
     pub(crate) fn value(&self, cx: &Cx, parameter: &Parameter) -> Result<Value> {
-        let given = self.given(parameter)?;
+        let given = self.given(parameter, cx.run.parameters.get().map_or(&[], Vec::as_slice))?;
         if !parameter.remembers() {
             return given.map_or_else(|| parameter.fallback(), Ok);
         }
@@ -111,28 +98,47 @@ impl Variables {
 
     /// Every parameter's value, masked, as far as it can be told before the playbook asks.
     pub(crate) fn all(&self, run: &Run, stack: &Stack) -> Map<String, Value> {
+        let parameters: &[_] = run.parameters.get().map_or(&[], Vec::as_slice);
         let value = |parameter: &Parameter| {
             let remembered = || stack.remembered(&parameter.name).filter(|it| parameter.remembers() && !it.is_null());
-            let value = self.given(parameter).ok()?.or_else(remembered).or_else(|| parameter.fallback().ok())?;
+            let value = self.given(parameter, parameters).ok()?.or_else(remembered);
+            let value = value.or_else(|| parameter.fallback().ok())?;
             Some((parameter.name.clone(), locked(&run.masker).mask_value(&value)))
         };
-        run.parameters.get().into_iter().flatten().filter_map(value).collect()
+        parameters.iter().filter_map(value).collect()
     }
 
-    fn given(&self, parameter: &Parameter) -> Result<Option<Value>> {
-        let variable = format!("HL_VAR_{}", environment_name(&parameter.name));
-        let (value, origin) =
-            match (self.0.iter().find(|given| given.name == parameter.name), std::env::var_os(&variable)) {
-                (Some(Given { value, file: None, .. }), _) => (value.clone(), "from --var".to_owned()),
-                (Some(Given { value, file: Some(file), .. }), _) => (value.clone(), format!("from {}", file.display())),
-                (None, Some(text)) => {
-                    let text = text.into_string().map_err(|_| Error::usage(format!("{variable} is not UTF-8")))?;
-                    (text.into(), format!("from {variable}"))
-                }
-                (None, None) => return Ok(None),
-            };
-        parameter.accept(value, &origin).map(Some)
+    fn given(&self, parameter: &Parameter, all: &[Parameter]) -> Result<Option<Value>> {
+        let declared = [names(all), vec![&parameter.name]].concat();
+        let written = match self.written(&parameter.name, &declared)? {
+            None => sources::from_environment(&parameter.name)?,
+            written => written,
+        };
+        let Some(given) = written else { return Ok(None) };
+        parameter.accept(if parameter.is_path() { given.as_path() } else { given.value }, &given.origin).map(Some)
     }
+
+    fn written(&self, name: &str, declared: &[&str]) -> Result<Option<Given>> {
+        self.0.iter().find_map(|source| source.value(name, declared).transpose()).transpose()
+    }
+}
+
+fn names(parameters: &[Parameter]) -> Vec<&str> {
+    parameters.iter().map(|parameter| parameter.name.as_str()).collect()
+}
+
+/// Which stack a playbook names is not known until it runs.
+fn may_be_remembered(run: &Run, parameter: &Parameter) -> bool {
+    let (store, named) = (&run.settings.store, run.settings.stack.clone());
+    let has_it = |stack| store.has(&stack) && store.view(&stack).map_or(true, |view| view.remembers(&parameter.name));
+    parameter.remembers()
+        && named.map_or_else(|| store.stacks().unwrap_or_default(), |it| vec![it]).into_iter().any(has_it)
+}
+
+/// Whether two names differ only as `node_count`, `NODE-COUNT` and `nodeCount` do.
+pub(crate) fn is_same_name(one: &str, other: &str) -> bool {
+    let letters = |name: &str| name.replace(['_', '-', '.', ' '], "").to_lowercase();
+    letters(one) == letters(other)
 }
 
 /// The form that a name takes in an environment variable.

@@ -5,30 +5,16 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::Written;
+use super::conversion::Type;
 use crate::error::Location;
-use crate::{Data, Error, Result, Size, Span, library, yaml};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-enum Type {
-    String,
-    #[serde(alias = "integer")]
-    Int,
-    #[serde(alias = "number")]
-    Float,
-    #[serde(alias = "boolean")]
-    Bool,
-    #[serde(alias = "array")]
-    List,
-    Map,
-    Size,
-    Duration,
-}
+use crate::{Data, Error, Result, Size, Span, library};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ParameterOptions {
     /// The type, where the fallback does not show it. A size or a duration is checked, and stays text.
+    /// A path that is given is made absolute.
     #[serde(rename = "type")]
     kind: Option<Type>,
     /// With a fallback of `()`, gives `()` when there is no value instead of requiring one.
@@ -82,6 +68,10 @@ impl Parameter {
         self.options.remember
     }
 
+    pub fn is_path(&self) -> bool {
+        self.kind() == Type::Path
+    }
+
     pub fn fallback(&self) -> Result<Value> {
         match &self.fallback {
             Value::Null if self.options.optional => Ok(Value::Null),
@@ -92,60 +82,22 @@ impl Parameter {
     }
 
     /// Gives `value` the parameter's type and holds it to the limits. `origin` says where it came from.
-    pub fn accept(&self, value: Value, origin: &str) -> Result<Value> {
-        let pattern = self.pattern()?;
-        let fitted =
-            self.convert(&value).and_then(|value| self.within_limits(&value, pattern.as_ref()).map(|()| value));
+    pub fn accept(&self, written: impl Into<Written>, origin: &str) -> Result<Value> {
+        let (written, pattern) = (written.into(), self.pattern()?);
+        let fitted = self.kind().convert(&written, &self.fallback).and_then(|value| {
+            if matches!(self.kind(), Type::Size | Type::Duration) {
+                self.magnitude(&value)?;
+            }
+            self.within_limits(&value, pattern.as_ref()).map(|()| value)
+        });
         fitted.map_err(|why| {
-            let shown = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            let shown = written.text().map_or_else(|| written.untyped().to_string(), str::to_owned);
             Error::usage(format!("`{}` cannot be `{shown}` ({origin}): {why}", self.name))
         })
     }
 
     fn kind(&self) -> Type {
-        self.options.kind.unwrap_or(match &self.fallback {
-            Value::Null | Value::String(_) => Type::String,
-            Value::Bool(_) => Type::Bool,
-            Value::Number(number) if number.is_f64() => Type::Float,
-            Value::Number(_) => Type::Int,
-            Value::Array(_) => Type::List,
-            Value::Object(_) => Type::Map,
-        })
-    }
-
-    fn convert(&self, value: &Value) -> Result<Value, String> {
-        let text = value.as_str().map(str::trim);
-        let (converted, expected) = match (self.kind(), value) {
-            (Type::String, Value::String(_)) => (Some(value.clone()), ""),
-            (Type::String, Value::Number(number)) if number.is_i64() => (Some(number.to_string().into()), ""),
-            // The file's parser has lost the spelling: 1.30 or 1.3, no or false.
-            (Type::String, _) => (None, "text; put it in quotes"),
-            (Type::Int, _) => (value.as_i64().or_else(|| text?.parse().ok()).map(Value::from), "a whole number"),
-            (Type::Float, _) => {
-                let number = value.as_f64().or_else(|| text?.parse().ok());
-                (number.filter(|number| number.is_finite()).map(Value::from), "a number")
-            }
-            (Type::Bool, _) => (value.as_bool().or_else(|| boolean(text?)).map(Value::from), "true or false"),
-            (Type::Size | Type::Duration, _) => return self.magnitude(value).map(|_| value.clone()),
-            (Type::List, _) => (self.list(value), "a list, such as a,b or [a, b]"),
-            (Type::Map, _) => {
-                let map = text.map_or_else(|| Some(value.clone()), |text| yaml::parse(text).ok());
-                (map.filter(Value::is_object), "a map, such as {a: 1, b: 2}")
-            }
-        };
-        converted.ok_or_else(|| format!("expected {expected}"))
-    }
-
-    /// Items take the type of the fallback's first item. Without one, those of `a,b` are text.
-    fn list(&self, value: &Value) -> Option<Value> {
-        let items: Vec<Value> = match value.as_str().map(str::trim) {
-            Some(text) if text.starts_with('[') => yaml::parse(text).ok()?.as_array()?.clone(),
-            Some(text) => text.split(',').map(str::trim).filter(|item| !item.is_empty()).map(Value::from).collect(),
-            None => value.as_array()?.clone(),
-        };
-        let Some(model) = self.fallback.get(0) else { return Some(items.into()) };
-        let model = Self::new(String::new(), model.clone(), String::new(), ParameterOptions::default());
-        items.iter().map(|item| model.convert(item).ok()).collect()
+        self.options.kind.unwrap_or(Type::of(&self.fallback))
     }
 
     fn magnitude(&self, value: &Value) -> Result<f64, String> {
@@ -196,14 +148,6 @@ impl Parameter {
     }
 }
 
-fn boolean(text: &str) -> Option<bool> {
-    match text.to_ascii_lowercase().as_str() {
-        "true" | "yes" | "on" | "1" => Some(true),
-        "false" | "no" | "off" | "0" => Some(false),
-        _ => None,
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -221,6 +165,7 @@ mod tests {
     fn a_value_takes_its_parameters_type() {
         for (fallback, given, expected) in [
             (json!(1), json!(" 3"), json!(3)),
+            (json!(1), json!("3.0"), json!(3)),
             (json!(false), json!("Yes"), json!(true)),
             (json!("a"), json!("1.30"), json!("1.30")),
             (json!("a"), json!(7), json!("7")),
@@ -230,6 +175,11 @@ mod tests {
             (json!(["a"]), json!(""), json!([])),
             (json!([]), json!("[\"a,b\", c]"), json!(["a,b", "c"])),
             (json!({}), json!("{a: 1}"), json!({ "a": 1 })),
+            (json!({}), json!("a=1, b=x y, c=1.30"), json!({ "a": 1, "b": "x y", "c": "1.30" })),
+            (json!({}), json!("{a:1, b = [\"c\"]}"), json!({ "a": 1, "b": ["c"] })),
+            (json!({ "a": 1, "b": "" }), json!("{a: '2', b: no}"), json!({ "a": 2, "b": "no" })),
+            (json!(["a"]), json!("[1.30, no, 1e3]"), json!(["1.30", "no", "1e3"])),
+            (json!([80]), json!(443), json!([443])),
         ] {
             assert_eq!(accept(fallback, Value::Null, given), Ok(expected));
         }
@@ -240,6 +190,8 @@ mod tests {
         for (fallback, options, given, reason) in [
             (json!(1), json!({}), json!("two"), "expected a whole number"),
             (json!("a"), json!({}), json!(1.3), "expected text; put it in quotes"),
+            (json!([1]), json!({}), json!("1,b"), "in the list, expected a whole number"),
+            (json!({}), json!({}), json!("{a=b}"), "expected a map, such as a=1,b=2 or {a: 1, b: 2}"),
             (json!(1), json!({ "choices": [1, 3] }), json!("2"), "it must be one of 1, 3"),
             (json!(1), json!({ "max": 9 }), json!("10"), "it must be at most 9"),
             (json!("2G"), json!({ "type": "size", "min": "2G" }), json!("512M"), "it must be at least 2G"),

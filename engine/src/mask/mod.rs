@@ -1,13 +1,16 @@
 //! Keeps secrets out of text. Events can only hold [`Masked`] text, and only a [`Masker`] makes it.
 
+mod base64;
+mod escapes;
+
 use std::collections::BTreeSet;
 use std::fmt::{self, Display};
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 
-use base64::Engine as _;
-use base64::engine::general_purpose::STANDARD_NO_PAD;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use self::escapes::Escapes;
 
 pub(crate) const MASK: &str = "********";
 /// A derived form shorter than this would match innocent text.
@@ -49,19 +52,25 @@ impl Display for Masked {
 #[derive(Default)]
 pub(crate) struct Masker {
     forms: BTreeSet<String>,
+    /// Those of them that are Base64.
+    encoded: BTreeSet<String>,
+    escapes: Escapes,
 }
 
 impl Masker {
     /// Hides `secret` from now on, also in the forms that it takes on its way to a system.
     pub fn add(&mut self, secret: &str) {
-        let debug = format!("{secret:?}");
-        let json = Value::from(secret).to_string();
-        let whole = [secret, secret.trim(), &debug[1..debug.len() - 1], &json[1..json.len() - 1]].map(str::to_owned);
-        let quoted = [secret.replace('\'', r"'\''"), secret.replace('\'', "''")];
+        if secret.trim().is_empty() {
+            return;
+        }
         // Output is streamed a line at a time, so the lines of a key count on their own.
-        let fragments = secret.lines().map(|line| line.trim().to_owned()).chain([STANDARD_NO_PAD.encode(secret)]);
-        self.forms.extend(whole.into_iter().chain(quoted).filter(|form| !form.trim().is_empty()));
-        self.forms.extend(fragments.filter(|form| form.len() >= SHORTEST_FRAGMENT));
+        let lines = secret.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_FRAGMENT);
+        let encoded = base64::forms(secret.trim());
+        for form in [secret, secret.trim()].into_iter().chain(lines).chain(encoded.iter().map(String::as_str)) {
+            self.escapes.learn(form);
+            self.forms.insert(form.to_owned());
+        }
+        self.encoded.extend(encoded);
     }
 
     /// Hides each text in `value` that would not yet read as it does in `masked`.
@@ -76,22 +85,40 @@ impl Masker {
         }
     }
 
-    pub fn mask(&self, text: &str) -> Masked {
-        // Secrets may overlap, so find every match in the original before replacing any.
-        let mut spans: Vec<(usize, usize)> = self
-            .forms
-            .iter()
-            .flat_map(|form| text.match_indices(form.as_str()).map(|(start, found)| (start, start + found.len())))
-            .collect();
-        spans.sort_unstable();
-        let mut masked = String::with_capacity(text.len());
-        let mut done = 0;
-        for (start, end) in spans {
-            if start >= done {
-                masked.push_str(&text[done..start]);
-                masked.push_str(MASK);
+    /// Where there is something to hide, in order. Secrets may overlap, and then give one span.
+    fn spans(&self, text: &str) -> Vec<Range<usize>> {
+        let fitting = self.forms.iter().filter(|form| form.len() <= text.len());
+        let mut spans: Vec<_> = fitting.flat_map(|form| self.escapes.find(form, text)).collect();
+        if !self.encoded.is_empty() {
+            for (at, line) in base64::lines(text) {
+                let pieces = self.encoded.iter().flat_map(|form| base64::pieces(form, line));
+                spans.extend(pieces.map(|piece| at + piece.start..at + piece.end));
             }
-            done = done.max(end);
+        }
+        spans.sort_unstable_by_key(|span| span.start);
+        spans.dedup_by(|span, earlier| {
+            let overlaps = span.start < earlier.end;
+            earlier.end = if overlaps { earlier.end.max(span.end) } else { earlier.end };
+            overlaps
+        });
+        spans
+    }
+
+    /// The pieces of text in `value` that would be hidden.
+    pub fn found_in<'a>(&self, value: &'a Value) -> Vec<&'a str> {
+        match value {
+            Value::String(text) => self.spans(text).into_iter().map(|span| &text[span]).collect(),
+            Value::Array(items) => items.iter().flat_map(|item| self.found_in(item)).collect(),
+            Value::Object(map) => map.values().flat_map(|item| self.found_in(item)).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn mask(&self, text: &str) -> Masked {
+        let (mut masked, mut done) = (String::with_capacity(text.len()), 0);
+        for span in self.spans(text) {
+            masked.extend([&text[done..span.start], MASK]);
+            done = span.end;
         }
         masked.push_str(&text[done..]);
         Masked(crate::plan::spell_out(&masked))
@@ -109,6 +136,8 @@ impl Masker {
 
 #[cfg(test)]
 mod tests {
+    use ::base64::Engine as _;
+    use ::base64::engine::general_purpose::{STANDARD, URL_SAFE};
     use proptest::prelude::*;
 
     use super::*;
@@ -132,6 +161,22 @@ mod tests {
     }
 
     #[test]
+    fn every_encoders_escapes_are_seen_through() {
+        for text in [
+            "%3Ca%20b%2F%C3%A9%25%27",
+            "%3ca+b/%c3%a9%25'",
+            "%253Ca%2520b%252F%25C3%25A9%2525%2527",
+            r"\u003ca b\/\u00e9%\u0027",
+            r"\\u003Ca b/\\u00E9%'",
+            r"\<a\ b/\xc3\xa9%\'",
+            "&lt;a b&#x2F;é%&#39;",
+        ] {
+            assert_eq!(masked(&["<a b/é%'"], &format!("[{text}]")), "[********]", "{text}");
+        }
+        assert_eq!(masked(&["<a b"], "<a_b %3Ca"), "<a_b %3Ca");
+    }
+
+    #[test]
     fn an_empty_secret_hides_nothing() {
         assert_eq!(masked(&["", " "], "a b"), "a b");
     }
@@ -143,6 +188,25 @@ mod tests {
         fn a_secret_never_survives(secret in "[^*\\s]{1,12}", before in ".{0,20}", after in ".{0,20}") {
             let text = format!("{before}{secret}{after}{secret}");
             prop_assert!(!masked(&[&secret], &text).contains(&secret));
+        }
+
+        #[test]
+        fn json_within_json_does_not_hide_one(secret in "[a-z](?s).{0,12}[a-z]") {
+            let twice = Value::from(Value::from(secret.as_str()).to_string()).to_string();
+            prop_assert_eq!(masked(&[&secret], &twice), r#""\"********\"""#);
+        }
+
+        /// At most three characters at the edge of a line are left, and one that it shares at each end.
+        #[test]
+        fn base64_does_not_hide_one(secret in "[!-~]{8,150}", before in 0..100_usize, width in 60..=80_usize, url: bool) {
+            let mut masker = Masker::default();
+            masker.add(&secret);
+            let zeros = "\0".repeat(before);
+            let encoded = if url { URL_SAFE } else { STANDARD }.encode(format!("{zeros}{secret}{zeros}"));
+            let left = |text: &str| masker.mask(text).matches(|c| !matches!(c, 'A' | '*' | '=')).count();
+            prop_assert!(left(&encoded) <= 2);
+            let lines = encoded.as_bytes().chunks(width).map(|line| str::from_utf8(line).unwrap());
+            prop_assert!(lines.map(left).sum::<usize>() <= 8);
         }
     }
 }
