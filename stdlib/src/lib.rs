@@ -7,6 +7,7 @@ mod helm;
 mod helpers;
 mod host;
 mod http;
+mod inventory;
 mod k8s;
 mod kubeadm;
 mod multipass;
@@ -25,6 +26,7 @@ pub fn library() -> Library {
     http::declare(&mut library);
     host::declare(&mut library);
     ssh::declare(&mut library);
+    inventory::declare(&mut library);
     multipass::declare(&mut library);
     kubeadm::declare(&mut library);
     k8s::declare(&mut library);

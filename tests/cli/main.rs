@@ -14,6 +14,7 @@ mod errors;
 mod flow;
 mod helpers;
 mod http;
+mod inventory;
 mod kills;
 mod ledger;
 mod limits;

@@ -24,7 +24,7 @@ use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use bindings::declare;
+pub use bindings::{LocalOptions, declare, localhost};
 pub use block::Block;
 pub use command::GuardedCommand;
 pub use file::{Content, File};

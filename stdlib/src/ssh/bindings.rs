@@ -21,7 +21,7 @@ pub fn declare(library: &mut Library) {
         .example(r#"let nas = ssh::host("nas.lan", #{ user: "admin", sudo: true });"#);
 }
 
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Options {
     /// What messages and `hl ssh` call it. Default: its address.

@@ -32,14 +32,14 @@ pub fn declare(library: &mut Library) {
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-struct LocalOptions {
+pub struct LocalOptions {
     /// Does everything through `sudo`.
-    sudo: bool,
+    pub sudo: bool,
     /// What to answer if `sudo` asks.
-    sudo_password: Option<String>,
+    pub sudo_password: Option<String>,
 }
 
-async fn localhost(cx: Cx, options: Option<LocalOptions>) -> Result<Host> {
+pub async fn localhost(cx: Cx, options: Option<LocalOptions>) -> Result<Host> {
     let LocalOptions { sudo, sudo_password } = options.unwrap_or_default();
     let sudo_password = sudo_password.filter(|password| sudo && !password.is_empty());
     let sudo_password = sudo_password.map(|password| Credential::new(&cx, &password, "sudo_password"));
