@@ -3,6 +3,7 @@
 //! A module keeps its client (the wire, no Rhai), its resources (one a file) and its bindings apart.
 
 mod digest;
+mod guest;
 mod helm;
 mod helpers;
 mod host;

@@ -3,13 +3,13 @@
 use std::fmt::{self, Display};
 use std::time::Duration;
 
-use hl_engine::{Cx, Error, ErrorKind, Mark, Poll, Result};
+use hl_engine::{Cx, ErrorKind, Mark, Poll, Result};
 use serde::{Deserialize, Serialize};
 
 use super::client::{Instance, Multipass};
 use super::name::VmName;
-use crate::host::{Job, Reach, Route};
-use crate::ssh;
+use crate::host::{Reach, Route};
+use crate::{guest, ssh};
 
 pub const MARK_PATH: &str = "/etc/hl-stack.json";
 const USER: &str = "ubuntu";
@@ -51,24 +51,7 @@ impl Access {
 
     /// Whether cloud-init has finished, after waiting for it if there is any `patience`. Its failure is an error.
     pub async fn is_provisioned(&self, cx: &Cx, patience: Option<Duration>) -> Result<bool> {
-        let script = format!("cloud-init status --long {}", if patience.is_some() { "--wait" } else { "" });
-        let output =
-            self.reach().run(cx, &Job::shell(script).timeout(patience.unwrap_or(Duration::from_secs(60)))).await?;
-        let status = output.text().trim_start_matches(['.', '\n']).to_owned();
-        match output.code {
-            0 | 2 | 127 if patience.is_none() => {
-                Ok(!status.contains("status: running") && !status.contains("status: not"))
-            }
-            0 | 127 => Ok(true),
-            2 => {
-                cx.warn(format!("cloud-init at {} finished with warnings:\n{}", self.address, status.trim_end()));
-                Ok(true)
-            }
-            _ => {
-                let log = self.reach().run(cx, &Job::shell("tail -n 15 /var/log/cloud-init-output.log")).await?;
-                Err(Error::new("cloud-init failed").detail("status", status).detail("its log", log.text()))
-            }
-        }
+        guest::is_provisioned(cx, &self.reach(), &self.address, patience).await
     }
 }
 

@@ -1,14 +1,13 @@
 //! A second network interface with a static address, since the first can only use Multipass's DHCP.
 
 use std::net::Ipv4Addr;
-use std::str::FromStr;
 
-use hl_engine::{Cx, Result, parsed_from_text};
-use ipnet::Ipv4Net;
+use hl_engine::{Cx, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::guest::StaticAddress;
 use crate::host::{Attributes, File, GuardedCommand, Host, Job, Mode};
 
 const NETPLAN: &str = "/etc/netplan/60-hl-static.yaml";
@@ -23,23 +22,6 @@ pub struct Nic {
     /// Default: one derived from the address.
     mac: Option<String>,
 }
-
-#[derive(Clone, Copy, Debug)]
-struct StaticAddress(Ipv4Net);
-
-impl FromStr for StaticAddress {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let net: Ipv4Net = text.parse().map_err(|_| format!("`{text}` is not an address like \"192.168.50.10/24\""))?;
-        if [net.network(), net.broadcast()].contains(&net.addr()) {
-            return Err(format!("`{text}` is the network's own or its broadcast address"));
-        }
-        Ok(Self(net))
-    }
-}
-
-parsed_from_text!(StaticAddress, "an address and prefix length");
 
 impl Nic {
     pub fn address(&self) -> Ipv4Addr {

@@ -3,54 +3,31 @@
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use hl_engine::{Error, Result, yaml};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::guest::{GuestMark, MARK_PATH};
+use crate::guest::CloudConfig;
 
 #[derive(Debug, Default)]
-pub struct UserData(Map<String, Value>);
+pub struct UserData(CloudConfig);
 
 impl UserData {
     /// From a map or from YAML text.
     pub fn new(given: Value) -> Result<Self> {
-        let parsed = match given {
-            Value::String(text) if text.starts_with("#!") => Value::String(text),
-            Value::String(text) => yaml::parse(&text).map_err(|error| error.context("wrong `cloud_init`"))?,
-            other => other,
-        };
-        let map = match parsed {
-            Value::Null => Map::new(),
-            Value::Object(map) => map,
-            _ => {
-                return Err(Error::usage(
-                    "`cloud_init` must be cloud-config, as a map or as YAML; Multipass takes no script",
-                ));
-            }
-        };
-        map.iter().try_for_each(|(key, value)| survives_multipass(key, value))?;
-        match ["ssh_authorized_keys", "write_files"].iter().find(|key| map.get(**key).is_some_and(|it| !it.is_array()))
-        {
-            Some(key) => Err(Error::usage(format!("`{key}` in `cloud_init` must be a list"))),
-            None => Ok(Self(map)),
-        }
+        let config = CloudConfig::new(given)?;
+        config.entries().iter().try_for_each(|(key, value)| survives_multipass(key, value))?;
+        Ok(Self(config))
     }
 
     pub fn digest(&self) -> String {
-        crate::digest::digest(Value::from(self.0.clone()).to_string())
+        self.0.digest()
     }
 
     pub fn render(&self, public_key: &str, mark: &GuestMark) -> Result<String> {
-        let mut data = self.0.clone();
-        // Multipass's own choice, `true`, rewrites the whole of /etc/hosts at every boot.
-        data.entry("manage_etc_hosts").or_insert("localhost".into());
         let mark_file = json!({ "path": MARK_PATH, "encoding": "b64", "content": STANDARD.encode(mark.to_string()) });
-        for (key, item) in [("ssh_authorized_keys", public_key.into()), ("write_files", mark_file)] {
-            if let Value::Array(items) = data.entry(key).or_insert(json!([])) {
-                // First, so that a mistake in one of the playbook's items cannot keep it from being applied.
-                items.insert(0, item);
-            }
-        }
-        Ok(format!("#cloud-config\n{}", yaml::print(&data.into())?))
+        // Multipass's own choice, `true`, rewrites the whole of /etc/hosts at every boot.
+        let config = self.0.clone().or("manage_etc_hosts", "localhost");
+        config.prepend("ssh_authorized_keys", public_key).prepend("write_files", mark_file).render()
     }
 }
 

@@ -1,0 +1,50 @@
+//! The SSH keys that go into a new machine.
+
+use hl_engine::{Context as _, Cx, Error, Result};
+use russh::keys::ssh_key::LineEnding;
+use russh::keys::{Algorithm, PrivateKey, PublicKey, key};
+
+/// A machine's host key, made here and kept with the stack's secrets.
+#[derive(Clone, Default)]
+pub struct HostKey {
+    pub private: String,
+    pub public: String,
+}
+
+impl HostKey {
+    pub fn of(cx: &Cx, machine: &str) -> Result<Self> {
+        let generate = || {
+            let key = PrivateKey::random(&mut key::safe_rng(), Algorithm::Ed25519);
+            let text = key.and_then(|key| key.to_openssh(LineEnding::LF));
+            text.map(|text| text.to_string()).context("cannot generate a host key")
+        };
+        let private = cx.private_key(&format!("host key of {machine}"), generate)?;
+        let public = PrivateKey::from_openssh(&private).and_then(|key| key.public_key().to_openssh());
+        Ok(Self { public: public.context(format!("the host key of {machine} is invalid"))?, private })
+    }
+}
+
+/// A line for `authorized_keys`, from the line itself or from its file.
+pub fn public_key(cx: &Cx, given: &str) -> Result<String> {
+    let (text, source) = if given.contains(" AAAA") || given.contains('\n') {
+        (given.to_owned(), "an entry of `ssh_keys`".to_owned())
+    } else {
+        let path = cx.path(given);
+        let unreadable = |error| {
+            Error::usage(format!("cannot read the public key {}: {error}", path.display()))
+                .hint("`ssh-keygen -t ed25519` makes one")
+        };
+        (std::fs::read_to_string(&path).map_err(unreadable)?, path.display().to_string())
+    };
+    let line = text.trim_start_matches('\u{feff}').trim();
+    if line.contains("PRIVATE KEY") {
+        return Err(Error::usage(format!("{source} is a private key")).hint("give the `.pub` file beside it"));
+    }
+    if line.contains('\n') {
+        return Err(Error::usage(format!("{source} has several lines")).hint("give each key on its own"));
+    }
+    match PublicKey::from_openssh(line) {
+        Ok(_) => Ok(line.to_owned()),
+        Err(error) => Err(Error::usage(format!("{source} is not a public key: {error}"))),
+    }
+}
