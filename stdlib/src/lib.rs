@@ -13,6 +13,7 @@ mod k8s;
 mod kubeadm;
 mod multipass;
 mod program;
+mod proxmox;
 mod ssh;
 mod terminal;
 
@@ -29,6 +30,7 @@ pub fn library() -> Library {
     ssh::declare(&mut library);
     inventory::declare(&mut library);
     multipass::declare(&mut library);
+    proxmox::declare(&mut library);
     kubeadm::declare(&mut library);
     k8s::declare(&mut library);
     helm::declare(&mut library);

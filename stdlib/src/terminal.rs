@@ -4,18 +4,18 @@ use hl_engine::{Error, Result, StackView};
 use serde::Deserialize;
 
 use crate::host::{Reach, Route};
-use crate::multipass;
 use crate::ssh::{self, Target};
+use crate::{multipass, proxmox};
 
 /// The machines that the stack has reached over SSH, by name.
 fn machines(stack: &StackView) -> Vec<(String, Target)> {
-    let vms = multipass::reaches(stack);
+    let vms = multipass::reaches(stack).into_iter().chain(proxmox::reaches(stack));
     let others = stack
         .records()
         .into_iter()
         .filter_map(|(label, record)| label.target.zip(Reach::deserialize(&record["reach"]).ok()));
     let mut machines: Vec<(String, Target)> = Vec::new();
-    for (name, reach) in vms.into_iter().chain(others) {
+    for (name, reach) in vms.chain(others) {
         if let Route::Ssh(target) = reach.route
             && !machines.iter().any(|(other, _)| *other == name)
         {

@@ -18,7 +18,7 @@ pub use bindings::{Options, declare, host};
 pub use connection::Connection;
 pub use keys::stack_public_key;
 pub use openssh::interact;
-pub use target::{Login, Target};
+pub use target::{Extras, Login, Target};
 
 pub const DEFAULT_PORT: u16 = 22;
 /// The name of the stack's private key.
