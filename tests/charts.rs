@@ -2,6 +2,8 @@
 
 #[path = "charts/backup.rs"]
 mod backup;
+#[path = "charts/homelab.rs"]
+mod homelab;
 mod support;
 
 use serde::Deserialize;

@@ -15,7 +15,7 @@ fn params() {
 fn install(cluster, settings, class, entrance, timezone) {
     let apps = [];
     if settings.mylar { apps.push(mylar(settings.mylar_version, timezone)); }
-    if settings.n8n { apps.push(n8n(settings.n8n_version, timezone, ingress::url(entrance, "automate"))); }
+    if settings.n8n { apps.push(n8n(settings.n8n_version, timezone, entrance)); }
     parallel(apps, |app| {
         cluster.apply(#{ apiVersion: "v1", kind: "Namespace", metadata: #{ name: app.namespace } });
         workload::run(cluster, app + #{ class: class }) + #{ subdomain: app.subdomain }
@@ -32,11 +32,16 @@ private fn mylar(version, timezone) {
         port: 8090,
         // Its pages ask for a login once it has one, so a probe can only try the port.
         env: #{ PUID: "1000", PGID: "1000", TZ: timezone },
-        volumes: [#{ name: "config", path: "/config", size: "5Gi" }, #{ name: "library", path: "/data", size: "100Gi" }],
+        volumes: [
+            #{ name: "config", path: "/config", size: "5Gi" },
+            #{ name: "library", path: "/data", size: "100Gi" },
+        ],
     }
 }
 
-private fn n8n(version, timezone, url) {
+private fn n8n(version, timezone, entrance) {
+    let url = ingress::url(entrance, "automate");
+    let links = if entrance.class == "none" { #{} } else { #{ WEBHOOK_URL: `${url}/`, N8N_EDITOR_BASE_URL: url } };
     #{
         name: "n8n",
         namespace: "automation",
@@ -45,9 +50,7 @@ private fn n8n(version, timezone, url) {
         port: 5678,
         health: "/healthz",
         user: 1000,
-        env: #{
-            WEBHOOK_URL: `${url}/`,
-            N8N_EDITOR_BASE_URL: url,
+        env: links + #{
             N8N_PROXY_HOPS: "1",
             // Over plain HTTP, a browser would drop the login's cookie.
             N8N_SECURE_COOKIE: "false",

@@ -11,7 +11,8 @@ fn params() {
             pattern: `([\w.-]+:/[^\s:]*)?`,
             remember: true,
         }),
-        skip: param("backup_skip", ["monitoring/prometheus-*", "monitoring/loki-*", "monitoring/mimir-*", "media/*-library"],
+        skip: param("backup_skip",
+            ["monitoring/prometheus-*", "monitoring/loki-*", "monitoring/mimir-*", "media/*-library"],
             "Claims to leave out, as NAMESPACE/NAME with wildcards", #{ pattern: `\S+/\S+`, remember: true }),
         images: #{
             shell: param("backup_image", "docker.io/library/busybox:1.37.0", "The jobs' BusyBox", #{ remember: true }),

@@ -16,7 +16,7 @@ fn params(subnet) {
         apps: applications::params(),
         backups: backups::params(),
         routes: ingress::params() + #{ charts: ingress::charts() },
-        try_routes: param("try_routes", true, "End only once each application answers this computer", #{ remember: true }),
+        try_routes: param("try_routes", true, "Wait for each application to answer", #{ remember: true }),
         timezone: param("timezone", "Etc/UTC", "For the backups' hours and the applications", #{
             pattern: `[A-Z][\w+-]*(/[\w+-]+)*`,
             remember: true,
@@ -39,7 +39,7 @@ fn params(subnet) {
     require(site.storage.class != "" || !(site.apps.mylar || site.apps.n8n),
         "Mylar and n8n need volumes: with nfs=false, set storage_class, or mylar=false and n8n=false");
     if site.try_routes && site.routes.ingress != "none" {
-        require(localhost().query("command -v curl").code == 0, "trying the routes needs curl: or set try_routes=false");
+        require(localhost().query("command -v curl").code == 0, "install curl, or set try_routes=false");
     }
     site
 }
@@ -48,7 +48,7 @@ fn params(subnet) {
 /// `site.node` may be the address of a node, for use without a load balancer.
 fn install(cluster, site) {
     let from = if site.try_routes { localhost() };
-    let entrance = if site.ingress_ip == "" {
+    let entrance = if site.ingress_ip == "" && site.routes.ingress != "none" {
         ingress::entrance_at(site.routes, site.get("node") ?? any_node(cluster), ingress::HTTP_PORT, from)
     } else {
         ingress::entrance_at(site.routes, site.ingress_ip, 80, from)

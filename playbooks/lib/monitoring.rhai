@@ -16,7 +16,7 @@ fn charts() {
         param("monitoring_version", "88.5.3", "The version of kube-prometheus-stack", #{ remember: true })) }
 }
 
-/// Returns the sites that it adds. `choices` are variables of `charts/monitoring.yaml.j2`, of which `persistent` is required.
+/// Returns the sites that it adds. `choices` are variables of `charts/monitoring.yaml.j2`; it needs `persistent`.
 fn install(cluster, settings, choices) {
     let choices = #{ prometheus: true, grafana: true, retention: settings.retention } + choices;
     let ports = [];

@@ -12,7 +12,7 @@ fn params() {
         remember: true,
     });
     monitoring::params() + #{
-        prometheus: param("prometheus", true, "Install Prometheus, its exporters and Alertmanager", #{ remember: true }),
+        prometheus: param("prometheus", true, "Install Prometheus and Alertmanager", #{ remember: true }),
         grafana: param("grafana", true, "Install Grafana", #{ remember: true }),
         mimir: param("mimir", true, "Install Mimir", #{ remember: true }),
         loki: loki,

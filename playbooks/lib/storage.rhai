@@ -3,6 +3,7 @@ import "mirror" as mirror;
 
 /// `class` is the StorageClass for claims, or "" if there is none.
 fn params() {
+    let repo = "https://raw.githubusercontent.com/kubernetes-csi/csi-driver-nfs/master/charts";
     let nfs = param("nfs", true, "Keep volumes on NFS, and make that the default storage", #{ remember: true });
     let other = param("storage_class", "", "With nfs=false, a StorageClass that the cluster has", #{ remember: true });
     #{
@@ -13,7 +14,7 @@ fn params() {
             remember: true,
         }),
         path: param("nfs_path", "/srv/kubernetes", "Its share", #{ pattern: `/\S*`, remember: true }),
-        chart: mirror::chart("https://raw.githubusercontent.com/kubernetes-csi/csi-driver-nfs/master/charts", "csi-driver-nfs",
+        chart: mirror::chart(repo, "csi-driver-nfs",
             param("csi_nfs_version", "4.13.4", "The version of the NFS driver's chart", #{ remember: true })),
     }
 }
