@@ -20,6 +20,7 @@ mod naming;
 mod opening;
 mod plan;
 mod programs;
+mod random;
 mod removal;
 mod report;
 mod resource;
@@ -44,6 +45,7 @@ pub use library::{Bytes, Data, Fields, Function, Handle, Library, Object, Return
 pub use mask::Masked;
 pub use plan::known;
 pub use programs::find_program;
+pub use random::random_hex;
 pub use removal::Removals;
 pub use resource::{Change, Diff, Identity, Key, Label, Record, Removal, Resource};
 pub use runner::{Runner, Settings, Stopper};

@@ -16,9 +16,8 @@ use ring::pbkdf2;
 use serde::{Deserialize, Serialize};
 
 use super::ledger::Contents;
-use super::secrets::random;
 use super::{Stack, StackName, Store, history, private};
-use crate::{Context as _, Error, ErrorKind, Result};
+use crate::{Context as _, Error, ErrorKind, Result, random};
 
 const HEADER: &[u8] = b"hl stack, format 1\n";
 const SALT_LENGTH: usize = 16;
@@ -84,7 +83,7 @@ fn unpack(archive: &Archive, dir: &Path) -> Result<()> {
 }
 
 fn seal(mut content: Vec<u8>, passphrase: &str) -> Result<Vec<u8>> {
-    let salt = random::<SALT_LENGTH>()?;
+    let salt = random::bytes(SALT_LENGTH)?;
     (key(passphrase, &salt)?.seal_in_place_append_tag(nonce(), Aad::from(HEADER), &mut content))
         .map_err(|_| Error::new("cannot encrypt the stack"))?;
     Ok([HEADER, &salt, &content].concat())

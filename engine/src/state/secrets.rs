@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::private;
 use super::withheld::Withheld;
-use crate::{Context as _, Error, Result};
+use crate::{Context as _, Result, random, random_hex};
 
 const FORMAT: u32 = 1;
 const PASSWORD_LENGTH: usize = 24;
@@ -29,7 +29,7 @@ pub(crate) struct Secrets {
 
 impl Secrets {
     pub fn new() -> Result<Self> {
-        let id = hex::encode(random::<8>()?);
+        let id = random_hex(8)?;
         Ok(Self { format: FORMAT, id, ..Self::default() })
     }
 
@@ -53,14 +53,8 @@ impl Secrets {
 pub(crate) fn new_password() -> Result<String> {
     let mut password = String::new();
     while password.len() < PASSWORD_LENGTH {
-        password.extend(random::<64>()?.into_iter().filter(u8::is_ascii_alphanumeric).map(char::from));
+        password.extend(random::bytes(64)?.into_iter().filter(u8::is_ascii_alphanumeric).map(char::from));
     }
     password.truncate(PASSWORD_LENGTH);
     Ok(password)
-}
-
-pub(super) fn random<const N: usize>() -> Result<[u8; N]> {
-    let mut bytes = [0; N];
-    getrandom::fill(&mut bytes).map_err(|error| Error::new(format!("no randomness is available: {error}")))?;
-    Ok(bytes)
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hl_engine::{Context as _, Cx, Error, Result};
+use hl_engine::{Context as _, Cx, Error, Result, random_hex};
 use serde_json::{Value, json};
 
 use super::facts::{LOCK, NOTE_PATH, Note, Stage};
@@ -173,10 +173,4 @@ pub async fn reset(cx: &Cx, reach: &Reach, runtime: Runtime) -> Result<()> {
         rm -rf /var/lib/etcd/member && rm -f "$2""#;
     let job = Job::script(script, [runtime.socket(), NOTE_PATH]).shown_as("kubeadm reset");
     reach.run(cx, &job.exclusive(LOCK).timeout(PATIENCE).logged()).await?.or_fail("kubeadm reset failed").map(drop)
-}
-
-fn random_hex(bytes: usize) -> Result<String> {
-    let mut random = vec![0; bytes];
-    getrandom::fill(&mut random).map_err(|error| Error::new(format!("no randomness is available: {error}")))?;
-    Ok(hex::encode(random))
 }
