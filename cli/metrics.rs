@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use hl_engine::event::Status;
-use hl_engine::{Context as _, Result};
+use hl_engine::{Context as _, Result, replace_file};
 
 use crate::render::Digest;
 
@@ -35,14 +35,11 @@ pub fn write(path: &Path, command: &str, digest: &Digest) -> Result<()> {
         }
     }
 
-    let cannot = format!("cannot write the metrics to {}", path.display());
     // Renaming would replace a device or a link itself.
     if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
-        return fs::write(path, text).context(cannot);
+        return fs::write(path, text).context(format!("cannot write {}", path.display()));
     }
-    let temporary = path.with_extension(format!("{}.tmp", std::process::id()));
-    let written = fs::write(&temporary, text).and_then(|()| fs::rename(&temporary, path));
-    written.inspect_err(|_| drop(fs::remove_file(&temporary))).context(cannot)
+    replace_file(path, text.as_bytes(), 0o666)
 }
 
 fn last_success(path: &Path) -> Option<f64> {

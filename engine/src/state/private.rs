@@ -1,7 +1,7 @@
 //! Files and folders that only their owner can read, written so that a crash leaves the old or the new.
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
-use std::io::{self, Write as _};
+use std::io;
 use std::path::Path;
 
 use crate::{Context as _, Error, Result};
@@ -22,17 +22,8 @@ pub fn options() -> OpenOptions {
     options
 }
 
-/// The stack's lock makes the fixed temporary name safe, and the next write clears one that a crash left.
 pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
-    let temporary = path.with_extension("new");
-    let write = || -> io::Result<()> {
-        let mut file = options().write(true).truncate(true).open(&temporary)?;
-        file.write_all(content)?;
-        file.sync_all()?;
-        fs::rename(&temporary, path)?;
-        sync_parent(path)
-    };
-    written(path, write())
+    crate::replace_file(path, content, 0o600)
 }
 
 pub fn written(path: &Path, result: io::Result<()>) -> Result<()> {

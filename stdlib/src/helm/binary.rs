@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use hl_engine::{Context as _, Cx, Error, Result};
+use hl_engine::{Cx, Error, Result, replace_file};
 
 use crate::digest::digest;
 use tokio::process::Command;
@@ -82,17 +82,7 @@ fn unpack(download: &[u8], checksum: &str, path: &Path) -> Result<()> {
     }
     let files = archive::files(download, |name| name == "helm")?;
     let content = files.get("helm").ok_or_else(|| Error::new("its download has no program in it"))?;
-    let write = || {
-        let dir = path.parent().unwrap_or(path);
-        std::fs::create_dir_all(dir)?;
-        let mut file = tempfile::NamedTempFile::new_in(dir)?;
-        std::io::Write::write_all(&mut file, content)?;
-        #[cfg(unix)]
-        file.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
-        file.as_file().sync_all()?;
-        file.into_temp_path().persist(path).map_err(std::io::Error::from)
-    };
-    write().context(format!("cannot write {}", path.display()))
+    replace_file(path, content, 0o755)
 }
 
 #[cfg(test)]

@@ -5,10 +5,9 @@ mod options;
 mod request;
 mod trust;
 
-use std::path::PathBuf;
 use std::time::Duration;
 
-use hl_engine::{Context as _, Cx, Error, Result};
+use hl_engine::{Cx, Error, Result, replace_file};
 
 pub use self::bindings::declare;
 pub use self::trust::{Fingerprint, Trust};
@@ -34,21 +33,8 @@ pub async fn get_pinned<T>(cx: &Cx, url: &str, accept: impl Fn(&[u8]) -> Result<
     }
     let content = get(cx, url).await?;
     let value = accept(&content).map_err(|error| error.context(url))?;
-    keep(path, &content)?;
+    replace_file(&path, &content, 0o600)?;
     Ok(value)
-}
-
-fn keep(path: PathBuf, content: &[u8]) -> Result<()> {
-    let write = || -> std::io::Result<()> {
-        let dir = path.parent().unwrap_or(&path);
-        std::fs::create_dir_all(dir)?;
-        let mut file = tempfile::NamedTempFile::new_in(dir)?;
-        std::io::Write::write_all(&mut file, content)?;
-        file.as_file().sync_all()?;
-        file.persist(&path)?;
-        Ok(())
-    };
-    write().context(format!("cannot write {}", path.display()))
 }
 
 async fn get_once(url: &str) -> Result<Vec<u8>> {

@@ -1,11 +1,10 @@
 //! A cluster's context in a kubeconfig file on this machine, whatever else that file holds.
 
-use std::io::Write as _;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use hl_engine::{
-    Change, Context as _, Cx, Diff, Error, Gate, Identity, Label, Record, Removal, Resource, Result, yaml,
+    Change, Context as _, Cx, Diff, Error, Gate, Identity, Label, Record, Removal, Resource, Result, replace_file, yaml,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -119,18 +118,7 @@ impl Config {
     /// In one step, readable by its owner alone, and through a link if it is one.
     fn write(&self, path: &Path) -> Result<()> {
         let (text, path) = (yaml::print(&self.0)?, fs::canonicalize(path).unwrap_or_else(|_| path.to_owned()));
-        let write = || -> io::Result<()> {
-            fs::create_dir_all(path.parent().unwrap_or(&path))?;
-            let temporary = path.with_added_extension("hl-new");
-            let mut options = fs::OpenOptions::new();
-            #[cfg(unix)]
-            std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-            let mut file = options.create(true).write(true).truncate(true).open(&temporary)?;
-            file.write_all(text.as_bytes())?;
-            file.sync_all()?;
-            fs::rename(temporary, &path)
-        };
-        write().context(format!("cannot write {}", path.display()))
+        replace_file(&path, text.as_bytes(), 0o600)
     }
 }
 
