@@ -13,13 +13,13 @@ mod text;
 
 use std::io::{self, IsTerminal as _};
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::{Duration, Instant};
 
 use board::Board;
 pub use digest::Digest;
 use hl_engine::event::{Event, Sink, Status, Summary, Tally};
-use hl_engine::{Error, Result};
+use hl_engine::{Error, Result, locked};
 use line::{Line, Stream};
 pub use narrator::verdict;
 use narrator::{Narrator, Verbosity};
@@ -194,7 +194,7 @@ impl Console {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.state)
     }
 }
 

@@ -50,6 +50,7 @@ pub use programs::find_program;
 pub use random::random_hex;
 pub use removal::Removals;
 pub use resource::{Change, Diff, Identity, Key, Label, Record, Removal, Resource};
+pub use run::locked;
 pub use runner::{Runner, Settings, Stopper};
 pub use script::{Bundle, Input, Playbook, Synopsis, read_text};
 pub use state::{Concealed, Holding, Mark, PastRun, StackName, StackView, Store, given_secret};

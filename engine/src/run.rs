@@ -218,7 +218,7 @@ impl Run {
 }
 
 /// Every critical section leaves its data whole, so a poisoned lock is still good.
-pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

@@ -1,10 +1,10 @@
 //! The run's connection to each host, and the two ways to run a job over it.
 
 use std::collections::HashMap;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use hl_engine::{Credential, Cx, Error, Poll, Result};
+use hl_engine::{Credential, Cx, Error, Poll, Result, locked};
 use tokio::sync::Mutex;
 
 use super::shell::Shell;
@@ -92,7 +92,7 @@ impl Reach {
 
     /// Drops the connection, as before the machine is stopped.
     pub fn hang_up(&self, cx: &Cx) {
-        cx.shared::<Sessions>().0.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.route);
+        locked(&cx.shared::<Sessions>().0).remove(&self.route);
     }
 
     /// Starts a [`shell::READER`] for a caller who has wanted one since `asked`.
@@ -132,7 +132,7 @@ impl Reach {
 
     fn session(&self, cx: &Cx) -> Arc<Session> {
         let sessions = cx.shared::<Sessions>();
-        let mut sessions = sessions.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut sessions = locked(&sessions.0);
         sessions.entry(self.route.clone()).or_default().clone()
     }
 }

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
-use hl_engine::{Context as _, Credential, Cx, Error, Result};
+use hl_engine::{Context as _, Credential, Cx, Error, Result, locked};
 use russh::keys::ssh_key::LineEnding;
 use russh::keys::{Algorithm, PrivateKey, PublicKey, decode_secret_key, key};
 
@@ -56,7 +56,7 @@ pub fn read(cx: &Cx, path: &Path, passphrase: Option<&Credential>) -> Result<Key
         return Ok(KeyFile::Shut(public, "has a passphrase, so it must be in the agent, or `passphrase` be given"));
     };
     let unlocked = cx.shared::<Unlocked>();
-    let mut unlocked = unlocked.0.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut unlocked = locked(&unlocked.0);
     let entry = unlocked.entry((path.to_owned(), passphrase));
     Ok(match entry.or_insert_with_key(|(_, passphrase)| decode_secret_key(&text, Some(passphrase)).ok()) {
         Some(key) => KeyFile::Open(Box::new(key.clone())),

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 use std::fmt::Display;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
-use hl_engine::{Context as _, Cx, Error, Result};
+use hl_engine::{Context as _, Cx, Error, Result, locked};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::process::Command;
@@ -82,7 +82,7 @@ impl Carrier {
 
 async fn jump_host(cx: &Cx, jump: &Target) -> Opened {
     let jumps = cx.shared::<Jumps>();
-    let slot = jumps.0.lock().unwrap_or_else(PoisonError::into_inner).entry(jump.clone()).or_default().clone();
+    let slot = locked(&jumps.0).entry(jump.clone()).or_default().clone();
     let mut slot = slot.lock().await;
     match &*slot {
         Some(Ok(connection)) if !connection.is_closed() => Ok(connection.clone()),

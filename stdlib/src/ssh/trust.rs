@@ -2,9 +2,9 @@
 
 use std::io::ErrorKind;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
-use hl_engine::{Context as _, Cx, Error, Result};
+use hl_engine::{Context as _, Cx, Error, Result, locked};
 use russh::keys::{Algorithm, HashAlg, PublicKey};
 
 use super::{PINNED, Target, known_hosts};
@@ -84,7 +84,7 @@ impl Trust {
                 .hint("give the host a new key"));
         }
         let pinning = cx.shared::<Pinning>();
-        let _alone = pinning.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let _alone = locked(&pinning.0);
         // A connection as another user may have pinned one since this was loaded.
         if self.known.is_empty() {
             self.learn_pinned(cx, target)?;
