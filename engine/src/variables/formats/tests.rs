@@ -52,6 +52,8 @@ fn a_mistake_is_named_with_its_line_and_without_its_value() {
         ("a.json", r#"{"a": "C:\hidden"}"#, "backslash"),
         ("a.json", &"[".repeat(100_000), "nested more than"),
         ("a.yaml", "a: 1\nb: “hidden”", "line 2 has a typographic quote"),
+        ("a.yaml", "a: ENC[AES256_GCM,data:hidden]", "encrypted with SOPS"),
+        ("a.yaml", "a: !vault |\n  $ANSIBLE_VAULT;1.1;AES256", "encrypted with Ansible Vault"),
         ("a.yaml", "- hidden", "expected names with their values"),
         ("a.txt", "a = 1", "must end in"),
     ] {
