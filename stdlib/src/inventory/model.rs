@@ -159,7 +159,7 @@ impl Inventory {
         }
         layers.push(own);
         layers.extend(self.folders.iter().filter_map(|folders| folders.hosts.get(host)));
-        let mut variables: Variables = layers.into_iter().cloned().flatten().collect();
+        let mut variables: Variables = layers.into_iter().flat_map(Variables::clone).collect();
         variables.shift_remove(PRIORITY);
         let mut groups: Vec<&str> = lineage.iter().map(|(name, _)| *name).filter(|name| *name != ALL).collect();
         groups.sort_unstable();
