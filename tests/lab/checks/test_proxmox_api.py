@@ -165,6 +165,17 @@ class ApiTest(unittest.TestCase):
         self.assertEqual(hashlib.sha256(leaf).digest().hex(":").upper(), fingerprint)
         self.assertNotEqual(fingerprint, self.greeting["fingerprint"])
 
+    def test_the_inventory_lags(self) -> None:
+        pve = self.start()
+        self.control("guest", vmid=100, name="old")
+        self.control("set", time_scale=1000)
+        pve.get("/version")
+        self.control("edit", vmid=100, config={"name": "new", "tags": "t"})
+        (listed,) = pve.get("/cluster/resources", type="vm")
+        self.assertEqual((listed["name"], listed["tags"]), ("old", "t"))
+        self.control("advance", seconds=10)
+        self.assertEqual(pve.get("/cluster/resources", type="vm")[0]["name"], "new")
+
     def test_locks(self) -> None:
         pve = self.start()
         self.control("guest", vmid=9000, template=True)

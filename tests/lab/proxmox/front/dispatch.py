@@ -31,6 +31,7 @@ class Exchange:
 
     def answer(self) -> Response | None:
         with self.cluster.clock.mutex:
+            self.cluster.catch_up()
             self.cluster.requests.append(self.record)
             response = self.attempt()
             if self.is_write and response.status == 200:

@@ -16,6 +16,8 @@ class Clock:
         self.scale = scale
         self.origin = time.monotonic()
         self.offset = 0.0
+        # Does what has fallen due. Called whenever a thread is about to go on after a pause.
+        self.catch_up: Callable[[], None] = lambda: None
 
     def now(self) -> float:
         return self.offset + (time.monotonic() - self.origin) / self.scale
@@ -34,12 +36,10 @@ class Clock:
 
     def wait(self, condition: Callable[[], object], seconds: float = math.inf) -> bool:
         deadline = self.now() + seconds
-        while not condition():
-            left = (deadline - self.now()) * self.scale
-            if left <= 0:
-                return False
+        while not (met := condition()) and (left := (deadline - self.now()) * self.scale) > 0:
             self.mutex.wait(None if left == math.inf else left)
-        return True
+        self.catch_up()
+        return bool(met)
 
     def sleep(self, seconds: float) -> None:
         self.wait(lambda: False, seconds)

@@ -1,6 +1,5 @@
 """The whole of the stand-in's state."""
 
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -47,13 +46,14 @@ class Cluster:
         self.statistics: dict[int, dict[str, Any]] = {}
         self.leases: dict[tuple[str, str], str] = {}
         self.vm_system: Callable[[Cluster, Guest], System] = System
-        threading.Thread(target=self.keep_statistics, daemon=True).start()
+        self.statistics_round = 0.0
+        clock.catch_up = self.catch_up
 
-    def keep_statistics(self) -> None:
-        with self.clock.mutex:
-            while True:
-                self.clock.sleep(STATISTICS_SECONDS)
-                self.refresh_statistics()
+    def catch_up(self) -> None:
+        """Nothing has changed since the round began, so it need not have been taken on time."""
+        if (due := self.clock.now() // STATISTICS_SECONDS) != self.statistics_round:
+            self.statistics_round = due
+            self.refresh_statistics()
 
     def refresh_statistics(self) -> None:
         self.statistics = {vmid: statistics(guest) for vmid, guest in self.guests.items()}
