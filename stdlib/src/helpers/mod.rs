@@ -3,7 +3,7 @@
 mod encoding;
 mod late;
 mod net;
-mod regex;
+pub mod regex;
 mod time;
 
 pub use encoding::url_encode;

@@ -38,7 +38,7 @@ pub fn declare(library: &mut Library) {
         .example(r#"let pattern = "^" + regex::escape("10.0.0.1");"#);
 }
 
-struct Pattern(Regex);
+pub struct Pattern(pub Regex);
 
 parsed_from_text!(Pattern, "a regular expression");
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use hl_engine::{Credential, Cx, Error, Poll, Result, locked};
+use russh::keys::ssh_key::public::KeyData;
 use tokio::sync::Mutex;
 
 use super::shell::Shell;
@@ -88,6 +89,13 @@ impl Reach {
             Route::Local(_) => Ok(()),
             Route::Ssh(target) => self.session(cx).connection(cx, target, None).await.map(drop),
         }
+    }
+
+    /// Whether the login offers this key.
+    pub(super) async fn offers(&self, cx: &Cx, key: &KeyData) -> Result<bool> {
+        let Route::Ssh(target) = &self.route else { return Ok(false) };
+        let connection = self.session(cx).connection(cx, target, Some(Instant::now())).await?;
+        Ok(connection.offered.iter().any(|offered| offered.key_data() == key))
     }
 
     /// Drops the connection, as before the machine is stopped.

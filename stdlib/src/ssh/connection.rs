@@ -23,6 +23,8 @@ const REFUSALS: Duration = Duration::from_secs(1800);
 
 pub struct Connection {
     session: Handle<Verifier>,
+    /// The keys with which it tried to log in.
+    pub offered: Vec<PublicKey>,
     channels: Arc<Semaphore>,
     _carrier: Carrier,
 }
@@ -45,11 +47,13 @@ impl Connection {
                 Err(Refusal::Untrusted(error)) => return Err(error),
                 Err(Refusal::Protocol(error)) => return Err(unreachable(target, error)),
             };
-            login::authenticate(cx, &mut session, target).await.map(|()| session)
+            login::authenticate(cx, &mut session, target).await.map(|offered| (session, offered))
         };
         let stalled = |_| Err(unreachable(target, "it does not finish the SSH handshake"));
         match timeout(HANDSHAKE, handshake).await.unwrap_or_else(stalled) {
-            Ok(session) => Ok(Self { session, channels: Arc::new(Semaphore::new(CHANNELS)), _carrier: carrier }),
+            Ok((session, offered)) => {
+                Ok(Self { session, offered, channels: Arc::new(Semaphore::new(CHANNELS)), _carrier: carrier })
+            }
             Err(error) => Err(carrier.explain(error).await),
         }
     }

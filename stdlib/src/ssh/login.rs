@@ -12,13 +12,18 @@ use super::connection::lost;
 use super::keys::{self, KeyFile};
 use super::{Login, Target};
 
-pub(super) async fn authenticate(cx: &Cx, session: &mut Handle<impl Handler>, target: &Target) -> Result<()> {
+/// Gives the keys that it offered.
+pub(super) async fn authenticate(
+    cx: &Cx,
+    session: &mut Handle<impl Handler>,
+    target: &Target,
+) -> Result<Vec<PublicKey>> {
     let mut login =
-        Attempts { cx, session, target, tried: Vec::new(), refused: Vec::new(), methods: None, sent_password: false };
+        Attempts { cx, session, target, tried: Vec::new(), offered: Vec::new(), methods: None, sent_password: false };
     let hint = match (login.all().await, login.session.is_closed()) {
-        (Ok(true), _) => return Ok(()),
+        (Ok(true), _) => return Ok(login.offered),
         // The server hangs up at its `MaxAuthTries`, and would do so again.
-        (_, true) if login.refused.len() > 1 => "it hung up after too many keys; name the right one with `key`",
+        (_, true) if login.offered.len() > 1 => "it hung up after too many keys; name the right one with `key`",
         (Ok(false), _) if login.sent_password => "check the user's name and the password",
         (Ok(false), true) => return Err(lost(russh::Error::Disconnect)),
         (Ok(false), false) if target.extras().password.is_some() => "the server takes no password; give it a key",
@@ -35,7 +40,7 @@ struct Attempts<'a, H: Handler> {
     target: &'a Target,
     tried: Vec<String>,
     /// A server allows few attempts, so no key is offered twice.
-    refused: Vec<PublicKey>,
+    offered: Vec<PublicKey>,
     /// What the server last said that it would take.
     methods: Option<Vec<MethodKind>>,
     sent_password: bool,
@@ -83,7 +88,7 @@ impl<H: Handler> Attempts<'_, H> {
         self.tried.push(name.to_string());
         let key = PrivateKeyWithHashAlg::new(Arc::new(key), self.hash_for(&public).await?);
         let answer = self.session.authenticate_publickey(&self.target.user, key).await.map_err(lost)?;
-        self.refused.push(public);
+        self.offered.push(public);
         Ok(self.hear(answer))
     }
 
@@ -106,10 +111,11 @@ impl<H: Handler> Attempts<'_, H> {
             self.tried.push(format!("{comment} (agent)"));
             let hash = self.hash_for(&key).await?;
             let answer = self.session.authenticate_publickey_with(&self.target.user, key.clone(), hash, &mut agent);
-            if answer.await.is_ok_and(|answer| self.hear(answer)) {
+            let answer = answer.await;
+            self.offered.push(key);
+            if answer.is_ok_and(|answer| self.hear(answer)) {
                 return Ok(true);
             }
-            self.refused.push(key);
         }
         Ok(false)
     }
@@ -177,7 +183,7 @@ impl<H: Handler> Attempts<'_, H> {
     }
 
     fn is_worth_offering(&self, key: &PublicKey) -> bool {
-        self.takes(MethodKind::PublicKey) && !self.refused.iter().any(|other| other.key_data() == key.key_data())
+        self.takes(MethodKind::PublicKey) && !self.offered.iter().any(|other| other.key_data() == key.key_data())
     }
 
     /// Without a hash, an RSA key signs with SHA-1, which servers no longer take.
