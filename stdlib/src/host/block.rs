@@ -5,10 +5,8 @@ use std::ops::Range;
 use hl_engine::{Change, Cx, Diff, Error, Gate, Identity, Record, Removal, Resource, Result};
 use serde::{Deserialize, Serialize};
 
-use super::path::{Found, Kind, Place};
-use super::{Attributes, Content, Host, Reach};
-
-const LARGEST_FILE: usize = 32 << 20;
+use super::path::{Found, Place};
+use super::{Host, Job, Reach};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Markers {
@@ -83,19 +81,6 @@ impl Block {
     }
 }
 
-fn editable(found: Found) -> Result<Found> {
-    let path = &found.place.path;
-    found.require(Kind::Regular)?;
-    if found.kind == Kind::Regular && found.content.is_none() {
-        return Err(Error::new(format!("{path} is too large to edit: over {} MiB", LARGEST_FILE >> 20)));
-    }
-    Ok(found)
-}
-
-fn content(found: &Found) -> &[u8] {
-    found.content.as_deref().unwrap_or_default()
-}
-
 impl Resource for Block {
     type State = Found;
     type Record = BlockRecord;
@@ -106,13 +91,13 @@ impl Resource for Block {
     }
 
     async fn observe(&self, cx: &Cx, recorded: Option<&BlockRecord>) -> Result<Found> {
-        let found = Found::at(cx, &self.host.reach, &self.path, "", LARGEST_FILE).await?;
-        Ok(editable(found)?.recalling(recorded.map(|record| &record.place)))
+        let (_, found) = self.host.open(cx, &Job::shell(":"), &self.path).await?;
+        Ok(found.recalling(recorded.map(|record| &record.place)))
     }
 
     fn diff(&self, found: &Found) -> Result<Diff> {
-        let block = self.markers.find(content(found)).map_err(|error| error.context(&self.path))?;
-        Ok(match block.map(|(_, inner)| &content(found)[inner]) {
+        let block = self.markers.find(found.bytes()).map_err(|error| error.context(&self.path))?;
+        Ok(match block.map(|(_, inner)| &found.bytes()[inner]) {
             None => Diff::Create,
             Some(text) if text == self.text.as_bytes() => Diff::Same,
             Some(_) if !found.is_public() => Diff::Update(vec![Change::named("text")]),
@@ -121,8 +106,8 @@ impl Resource for Block {
     }
 
     async fn apply(&self, cx: &Cx, found: Found) -> Result<Found> {
-        let edited = Content::new(self.markers.edit(content(&found), Some(&self.text))?);
-        edited.install(cx, &self.host.reach, &found, &Attributes::default(), self.validate.as_deref()).await?;
+        let edited = self.markers.edit(found.bytes(), Some(&self.text))?;
+        found.rewrite(cx, &self.host.reach, edited, self.validate.as_deref()).await?;
         Ok(found)
     }
 
@@ -131,7 +116,7 @@ impl Resource for Block {
     }
 
     fn gate(&self, found: &Found) -> Option<Gate> {
-        Some(Gate::single(format!("{} on {}", found.place.path, self.host.name)))
+        Some(found.gate(&self.host))
     }
 
     fn fingerprint(&self, found: &Found) -> Option<String> {
@@ -147,22 +132,7 @@ impl Record for BlockRecord {
     const KIND: &'static str = "host.block";
 
     async fn remove(&self, cx: &Cx) -> Result<Removal> {
-        let found = self.place.look_when_idle(cx, &self.reach, LARGEST_FILE).await?;
-        if found.place.machine != self.place.machine {
-            return Ok(Removal::Kept("another machine answers there now".to_owned()));
-        }
-        if matches!(found.kind, Kind::Directory | Kind::Special) {
-            return Ok(Removal::Gone);
-        }
-        let found = editable(found)?;
-        let rest = self.markers.edit(content(&found), None).map_err(|error| error.context(&self.place.path))?;
-        if rest.is_empty() && self.place.made.is_some() {
-            return self.place.remove(cx, &self.reach, Kind::Regular).await;
-        }
-        if rest != content(&found) {
-            Content::new(rest).install(cx, &self.reach, &found, &Attributes::default(), None).await?;
-        }
-        Ok(Removal::Gone)
+        self.place.take_out(cx, &self.reach, |content| self.markers.edit(content, None)).await
     }
 }
 

@@ -3,6 +3,7 @@
 use hl_engine::{Cx, Diff, Identity, Record, Removal, Resource, Result};
 use serde::{Deserialize, Serialize};
 
+use super::claims::Claim;
 use super::path::{Found, Kind, Place};
 use super::{Attributes, Host, Job, Reach};
 
@@ -29,7 +30,9 @@ impl Resource for Dir {
     }
 
     async fn observe(&self, cx: &Cx, recorded: Option<&DirRecord>) -> Result<Found> {
-        Ok(Found::at(cx, &self.host.reach, &self.path, "", 0).await?.recalling(recorded.map(|record| &record.place)))
+        let found = Found::at(cx, &self.host.reach, &self.path, "", 0).await?;
+        Claim::of("a directory").attributes(&self.attributes).stake(cx, &self.host, &found.place.path);
+        Ok(found.recalling(recorded.map(|record| &record.place)))
     }
 
     fn diff(&self, found: &Found) -> Result<Diff> {

@@ -1,90 +1,12 @@
 //! A file with a given content and attributes.
 
-use std::io::Read as _;
-use std::path::PathBuf;
-use std::time::Duration;
-
-use hl_engine::{Change, Context as _, Cx, Diff, Error, ErrorKind, Identity, Record, Removal, Resource, Result};
+use hl_engine::{Change, Cx, Diff, Identity, Record, Removal, Resource, Result};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest as _, Sha256};
 
+use super::claims::Claim;
+use super::content::LARGEST_DIFF;
 use super::path::{Found, Kind, Place};
-use super::{Attributes, Host, Job, Mode, Reach, digest};
-
-/// The largest text that a change is shown for.
-const LARGEST_DIFF: usize = 256 << 10;
-const UPLOAD: Duration = Duration::from_secs(6 * 3600);
-/// Exit codes of `install.sh`.
-const INVALID: i32 = 65;
-const RACED: i32 = 76;
-
-pub struct Content {
-    digest: String,
-    source: Source,
-}
-
-enum Source {
-    Bytes(Vec<u8>),
-    /// Streamed, so that its size does not matter.
-    File(PathBuf),
-}
-
-impl Content {
-    pub fn new(bytes: impl Into<Vec<u8>>) -> Self {
-        let bytes = bytes.into();
-        Self { digest: digest(&bytes), source: Source::Bytes(bytes) }
-    }
-
-    pub fn of_file(path: PathBuf) -> Result<Self> {
-        // A small one is held, so that a change to it can be shown.
-        if path.metadata().is_ok_and(|about| about.len() <= LARGEST_DIFF as u64)
-            && let Ok(bytes) = std::fs::read(&path)
-        {
-            return Ok(Self::new(bytes));
-        }
-        let hash = || -> std::io::Result<String> {
-            let (mut file, mut hasher, mut buffer) = (std::fs::File::open(&path)?, Sha256::new(), vec![0; 256 << 10]);
-            while let count @ 1.. = file.read(&mut buffer)? {
-                hasher.update(&buffer[..count]);
-            }
-            Ok(hex::encode(hasher.finalize()))
-        };
-        let digest = hash().context(format!("cannot read {}", path.display()));
-        Ok(Self { digest: digest.map_err(|error| error.with_kind(ErrorKind::Usage))?, source: Source::File(path) })
-    }
-
-    /// Replaces what was `found` in one step. If `validate` fails, or the file changed meanwhile, it stays as it is.
-    pub(super) async fn install(
-        &self,
-        cx: &Cx,
-        reach: &Reach,
-        found: &Found,
-        attributes: &Attributes,
-        validate: Option<&str>,
-    ) -> Result<()> {
-        let Place { path, .. } = &found.place;
-        let temporary = found.place.temporary();
-        let check = validate.unwrap_or_default().replace("'%s'", "%s").replace("\"%s\"", "%s");
-        let check = check.replace("%s", "\"$hl_candidate\"");
-        let [mode, owner, group] = attributes.over(found.status.as_ref()).arguments();
-        let arguments = [path, &temporary, &self.digest, &found.digest, &mode, &owner, &group, &check];
-        let job =
-            Job::script(include_str!("scripts/install.sh"), arguments).exclusive(&found.place.lock()).timeout(UPLOAD);
-        let job = match &self.source {
-            Source::Bytes(bytes) => job.stdin(bytes.as_slice()),
-            Source::File(source) => job.stdin_from(source.clone()),
-        };
-        let output = reach.run(cx, &job).await?;
-        match output.code {
-            INVALID => {
-                let error = Error::new(format!("the new content of {path} is not valid, so it was not installed"));
-                Err(output.explain(error.detail("command", validate.unwrap_or_default())))
-            }
-            RACED => Err(Error::transient(format!("something else is writing {path}"))),
-            _ => output.or_fail(format!("cannot write {path}")).map(drop),
-        }
-    }
-}
+use super::{Attributes, Content, Host, Job, Mode, Reach, digest};
 
 pub struct File {
     pub host: Host,
@@ -98,12 +20,12 @@ pub struct File {
 
 #[derive(Serialize, Deserialize)]
 pub struct FileRecord {
-    reach: Reach,
+    pub(super) reach: Reach,
     #[serde(flatten)]
-    place: Place,
+    pub(super) place: Place,
     /// The digest of what was about to be created, until that is known to have worked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    intended: Option<String>,
+    pub(super) intended: Option<String>,
 }
 
 impl File {
@@ -119,12 +41,26 @@ impl File {
         }
     }
 
+    /// Observes it, with what `first` prints. See [`Found::after`].
+    pub(super) async fn observe_after(
+        &self,
+        cx: &Cx,
+        first: &Job,
+        recorded: Option<&FileRecord>,
+    ) -> Result<(String, Found)> {
+        let digest = self.content.as_ref().map(|content| content.digest.as_str());
+        let (expected, limit) = digest.map_or(("", 0), |digest| (digest, LARGEST_DIFF));
+        let (printed, found) = Found::after(cx, &self.host.reach, first, &self.path, expected, limit).await?;
+        Claim::of("a file").content(digest).attributes(&self.attributes).stake(cx, &self.host, &found.place.path);
+        Ok((printed, found.recalling(recorded.map(|record| &record.place))))
+    }
+
     fn content_change(&self, found: &Found) -> Option<Change> {
         let content = self.content.as_ref().filter(|content| content.digest != found.digest)?;
         let public = found.is_public() && self.attributes.mode.is_none_or(Mode::is_public);
         let text = |bytes| str::from_utf8(bytes).ok().filter(|text| public && text.len() <= LARGEST_DIFF);
-        Some(match (found.content.as_deref().and_then(text), &content.source) {
-            (Some(old), Source::Bytes(new)) if let Some(new) = text(new) => Change::text("content", old, new),
+        Some(match (found.content.as_deref().and_then(text), content.bytes().and_then(text)) {
+            (Some(old), Some(new)) => Change::text("content", old, new),
             _ => Change::named("content"),
         })
     }
@@ -139,9 +75,7 @@ impl Resource for File {
     }
 
     async fn observe(&self, cx: &Cx, recorded: Option<&FileRecord>) -> Result<Found> {
-        let (expected, limit) = self.content.as_ref().map_or(("", 0), |content| (&content.digest, LARGEST_DIFF));
-        let found = Found::at(cx, &self.host.reach, &self.path, expected, limit).await?;
-        Ok(found.recalling(recorded.map(|record| &record.place)))
+        Ok(self.observe_after(cx, &Job::shell(":"), recorded).await?.1)
     }
 
     fn diff(&self, found: &Found) -> Result<Diff> {

@@ -1,9 +1,10 @@
 //! A script to run on a host, and what came of it.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use hl_engine::{Error, Result};
+use hl_engine::{Error, Removal, Result};
 
 use super::quote;
 
@@ -103,6 +104,14 @@ impl Output {
         String::from_utf8_lossy(&self.stderr).into_owned()
     }
 
+    /// What came of a script that removes something, and prints a reason if that stays.
+    pub(super) fn removal(&self) -> Removal {
+        match self.text().trim() {
+            "" => Removal::Gone,
+            reason => Removal::Kept(reason.to_owned()),
+        }
+    }
+
     /// Fails with `message` unless the exit code is 0.
     pub fn or_fail(self, message: impl std::fmt::Display) -> Result<Self> {
         if self.code == 0 {
@@ -120,5 +129,19 @@ impl Output {
             (stderr, false) if stderr.trim().is_empty() => error.detail("stdout", self.text()),
             (stderr, _) => error.detail("stderr", stderr),
         }
+    }
+}
+
+/// The `NAME=VALUE` lines that a script printed.
+pub(super) struct Fields<'a>(HashMap<&'a str, &'a str>);
+
+impl<'a> Fields<'a> {
+    pub fn of(text: &'a str) -> Self {
+        Self(text.lines().filter_map(|line| line.split_once('=')).collect())
+    }
+
+    /// Empty if there is no such line.
+    pub fn get(&self, name: &str) -> &'a str {
+        self.0.get(name).copied().unwrap_or_default()
     }
 }

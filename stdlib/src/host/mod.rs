@@ -1,22 +1,37 @@
 //! Machines with a POSIX shell, this one or another over SSH, and what can be declared on them.
 
+mod absent;
+mod accounts;
+mod attributes;
 mod bindings;
 mod block;
 mod capture;
+mod claims;
 mod command;
+mod content;
 mod dir;
+mod edit;
+mod facts;
+mod fetch;
 mod file;
 mod job;
+mod line;
+mod lines;
+mod link;
 mod local;
+mod mount;
 mod packages;
 mod path;
 mod process;
 pub mod quote;
+mod reboot;
 mod script;
 mod service;
 mod session;
+mod settings;
 mod shell;
 mod sudo;
+mod upload;
 mod watch;
 
 use std::fmt::Display;
@@ -24,14 +39,15 @@ use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use attributes::{Attributes, Mode};
 pub use bindings::{LocalOptions, declare, localhost};
 pub use block::Block;
 pub use command::GuardedCommand;
-pub use file::{Content, File};
+pub use content::Content;
+pub use file::File;
 use hl_engine::{Credential, Identity, Key, Label, Object, Record};
 pub use job::{Job, Output};
 pub use packages::Packages;
-pub use path::{Attributes, Mode};
 pub use process::{Process, Report};
 use serde::{Deserialize, Serialize};
 pub use service::Service;

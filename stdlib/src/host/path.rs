@@ -1,16 +1,19 @@
-//! What files, directories and blocks share: paths, attributes, and looking at or removing what is there.
+//! What files, directories and blocks share: paths, and looking at or removing what is there.
 
-use std::fmt::{self, Display};
-use std::str::FromStr;
 use std::time::Duration;
 
-use hl_engine::{Change, Cx, Error, Removal, Result, parsed_from_text};
+use hl_engine::{Cx, Error, Removal, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Host, Job, Reach, Route, digest};
+use super::attributes::Status;
+use super::{Host, Job, Reach, Route, digest, quote};
 
 /// Long enough to take the digest of a disk image.
-const INSPECTION: Duration = Duration::from_secs(1800);
+pub(super) const INSPECTION: Duration = Duration::from_secs(1800);
+const INSPECT: &str = include_str!("scripts/inspect.sh");
+/// Reasons for which something stays.
+pub(super) const ELSEWHERE: &str = "another machine answers there now";
+pub(super) const DISPLACED: &str = "something else has taken its place";
 
 impl Host {
     /// One spelling for each path, and one that no command takes for an option.
@@ -29,85 +32,12 @@ impl Host {
     }
 }
 
-/// Permission bits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Mode(pub u32);
-
-impl Mode {
-    /// What other users may not read could hold secrets that hl knows nothing of, and so cannot mask.
-    pub(super) fn is_public(self) -> bool {
-        self.0 & 0o004 != 0
-    }
-}
-
-impl FromStr for Mode {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let bits = u32::from_str_radix(text, 8).ok().filter(|bits| *bits <= 0o7777 && !text.starts_with('+'));
-        bits.map(Self).ok_or_else(|| format!("`{text}` is not a mode: write it in octal, such as \"0640\""))
-    }
-}
-
-impl Display for Mode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:04o}", self.0)
-    }
-}
-
-parsed_from_text!(Mode, "an octal mode");
-
-/// What is declared of a path besides its content. What is not declared is left as it is.
-#[derive(Clone, Debug, Default)]
-pub struct Attributes {
-    pub mode: Option<Mode>,
-    pub owner: Option<String>,
-    pub group: Option<String>,
-}
-
-impl Attributes {
-    pub(super) fn changes(&self, found: &Status) -> [Option<Change>; 3] {
-        let by_name_or_id = |field, declared: &Option<String>, [id, name]: [&String; 2]| {
-            Change::between(field, name, declared.as_ref().filter(|declared| *declared != id))
-        };
-        [
-            Change::between("mode", found.mode, self.mode),
-            by_name_or_id("owner", &self.owner, [&found.uid, &found.owner]),
-            by_name_or_id("group", &self.group, [&found.gid, &found.group]),
-        ]
-    }
-
-    /// Fills what is not declared from what was there, for a file that is replaced by a new one.
-    pub(super) fn over(&self, found: Option<&Status>) -> Self {
-        Self {
-            mode: self.mode.or(found.map(|found| found.mode)).or(Some(Mode(0o644))),
-            owner: self.owner.clone().or(found.map(|found| found.uid.clone())),
-            group: self.group.clone().or(found.map(|found| found.gid.clone())),
-        }
-    }
-
-    /// For `hl_set_attributes`. Given fewer than five digits, chmod keeps a directory's setgid bit.
-    pub(super) fn arguments(&self) -> [String; 3] {
-        [self.mode.map(|mode| format!("0{mode}")), self.owner.clone(), self.group.clone()]
-            .map(Option::unwrap_or_default)
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Absent,
     Regular,
     Directory,
     Special,
-}
-
-#[derive(Clone, Debug)]
-pub struct Status {
-    pub mode: Mode,
-    uid: String,
-    gid: String,
-    owner: String,
-    group: String,
 }
 
 /// What is at a path.
@@ -139,11 +69,30 @@ impl Found {
     /// The content comes too if it has at most `limit` bytes and another digest than `expected`.
     /// With a `limit` of 0 it is not read, and has no digest.
     pub async fn at(cx: &Cx, reach: &Reach, path: &str, expected: &str, limit: usize) -> Result<Self> {
-        let job =
-            Job::script(include_str!("scripts/inspect.sh"), [path, expected, &limit.to_string()]).timeout(INSPECTION);
-        let output = reach.probe(cx, &job).await?.or_fail(format!("cannot look at {path}"))?;
-        Self::parse(&output.stdout)
-            .ok_or_else(|| output.explain(Error::new(format!("cannot make out what is at {path}"))))
+        Ok(Self::after(cx, reach, &Job::shell(":"), path, expected, limit).await?.1)
+    }
+
+    /// The same, with what `first` prints, in one round trip. `first` is the body of a shell function, which finds
+    /// the path in `$hl_path` and may put another there.
+    pub(super) async fn after(
+        cx: &Cx,
+        reach: &Reach,
+        first: &Job,
+        path: &str,
+        expected: &str,
+        limit: usize,
+    ) -> Result<(String, Self)> {
+        let first = &first.script;
+        let rest = quote::words([expected, &limit.to_string()]);
+        let script = format!(
+            "hl_path=$1\nhl_first() {{\n{first}\n}}\nhl_first\nprintf '\\0'\nset -- \"$hl_path\" {rest}\n{INSPECT}"
+        );
+        let output = reach.probe(cx, &Job::script(&script, [path]).timeout(INSPECTION)).await?;
+        let output = output.or_fail(format!("cannot look at {path}"))?;
+        let mut parts = output.stdout.splitn(2, |byte| *byte == 0);
+        let printed = parts.next().map(|printed| String::from_utf8_lossy(printed).into_owned());
+        let both = printed.zip(parts.next().and_then(Self::parse));
+        both.ok_or_else(|| output.explain(Error::new(format!("cannot make out what is at {path}"))))
     }
 
     pub(super) fn parse(bytes: &[u8]) -> Option<Self> {
@@ -155,13 +104,10 @@ impl Found {
             "directory" => Kind::Directory,
             _ => Kind::Special,
         };
-        let status = match next()?.splitn(6, ' ').collect::<Vec<_>>().as_slice() {
-            [_, mode, rest @ ..] => {
-                let [uid, gid, owner, group] = <[&str; 4]>::try_from(rest).ok()?.map(str::to_owned);
-                Some(Status { mode: mode.parse().ok()?, uid, gid, owner, group })
-            }
-            _ => None,
-        };
+        let status = Status::parse(&next()?);
+        if status.is_none() != (kind == Kind::Absent) {
+            return None;
+        }
         let digest = next()?;
         let (machine, path, made) = (next()?, next()?, Some(next()?).filter(|made| !made.is_empty()));
         let place = Place { machine, path, made, displaced: false };
@@ -218,20 +164,39 @@ impl Place {
         Found::at(cx, reach, &self.path, "", limit).await
     }
 
-    pub(super) async fn remove(&self, cx: &Cx, reach: &Reach, kind: Kind) -> Result<Removal> {
+    /// Why nothing may be removed here, if this is no longer the place that was recorded.
+    pub(super) async fn objection(&self, cx: &Cx, reach: &Reach) -> Result<Option<Removal>> {
         let found = Found::at(cx, reach, &self.path, "", 0).await?;
-        if found.place.machine != self.machine {
-            return Ok(Removal::Kept("another machine answers there now".to_owned()));
-        }
         // A link has come into the path, since the last run or before it.
-        if found.kind != Kind::Absent && (found.place.path != self.path || self.displaced) {
-            return Ok(Removal::Kept("something else has taken its place".to_owned()));
+        let displaced = found.kind != Kind::Absent && (found.place.path != self.path || self.displaced);
+        let reason = if found.place.machine == self.machine { displaced.then_some(DISPLACED) } else { Some(ELSEWHERE) };
+        Ok(reason.map(|reason| Removal::Kept(reason.to_owned())))
+    }
+
+    /// Removes a directory that was made only to hold something, unless it has come to hold more.
+    pub(super) async fn tidy(&self, cx: &Cx, reach: &Reach) -> Result<Removal> {
+        if self.made.is_some() {
+            self.remove(cx, reach, Kind::Directory).await?;
+        }
+        Ok(Removal::Gone)
+    }
+
+    pub(super) async fn remove(&self, cx: &Cx, reach: &Reach, kind: Kind) -> Result<Removal> {
+        if let Some(kept) = self.objection(cx, reach).await? {
+            return Ok(kept);
         }
         let (test, temporary) = if kind == Kind::Directory { ("-d", String::new()) } else { ("-f", self.temporary()) };
         let arguments = [test, &self.path, &temporary, self.made.as_deref().unwrap_or_default()];
         let job = Job::script(include_str!("scripts/remove.sh"), arguments).exclusive(&self.lock());
-        let output = reach.run(cx, &job).await?;
-        let reason = output.or_fail(format!("cannot remove {}", self.path))?.text().trim().to_owned();
-        Ok(if reason.is_empty() { Removal::Gone } else { Removal::Kept(reason) })
+        Ok(reach.run(cx, &job).await?.or_fail(format!("cannot remove {}", self.path))?.removal())
+    }
+}
+
+#[cfg(test)]
+impl Found {
+    /// A file that everyone may read.
+    pub(super) fn holding(content: &str) -> Self {
+        let fields = ["regular", "1 644 0 0 root root", &digest(content), "id", "/f", "", "yes", content];
+        Self::parse(fields.join("\0").as_bytes()).unwrap()
     }
 }

@@ -1,11 +1,11 @@
 //! A systemd unit that is running or not, and that follows the files that it watches.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
 use hl_engine::{Change, Cx, Diff, Identity, Record, Removal, Resource, Result};
 use serde::{Deserialize, Serialize};
 
+use super::job::Fields;
 use super::{Host, Job, Reach, Watch};
 
 const PATIENCE: Duration = Duration::from_secs(600);
@@ -32,6 +32,7 @@ pub struct ServiceState {
     files_are_newer: bool,
     recorded: bool,
     started_with: Option<String>,
+    owed: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -39,6 +40,9 @@ pub struct ServiceRecord {
     reach: Reach,
     name: String,
     started_with: Option<String>,
+    /// A restart was called for and has not succeeded, which no file may show.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    owed: bool,
 }
 
 impl Service {
@@ -60,7 +64,7 @@ impl Service {
             (Some(now), Some(then)) => now != then,
             _ => state.files_are_newer,
         };
-        self.running && state.running && (self.watch.changed || files_changed)
+        self.running && state.running && (state.owed || files_changed)
     }
 
     /// What systemctl has to do, and the change that calls for it.
@@ -88,8 +92,8 @@ async fn status(cx: &Cx, reach: &Reach, name: &str, paths: &[String]) -> Result<
 }
 
 fn parse(text: &str) -> ServiceState {
-    let fields: HashMap<&str, &str> = text.lines().filter_map(|line| line.split_once('=')).collect();
-    let field = |name| fields.get(name).copied().unwrap_or_default();
+    let fields = Fields::of(text);
+    let field = |name| fields.get(name);
     ServiceState {
         machine: field("Machine").to_owned(),
         installed: field("LoadState") != "not-found",
@@ -99,7 +103,7 @@ fn parse(text: &str) -> ServiceState {
             "disabled" | "enabled-runtime" | "linked" => Some(false),
             _ => None,
         },
-        stamp: fields.get("Stamp").map(|line| Watch::stamp(line)),
+        stamp: Some(Watch::stamp(field("Stamp"))).filter(|stamp| !stamp.is_empty()),
         files_are_newer: !field("Newer").is_empty(),
         ..ServiceState::default()
     }
@@ -125,6 +129,7 @@ impl Resource for Service {
         let mut state = status(cx, &self.host.reach, &self.name, &self.watch.paths).await?;
         state.recorded = recorded.is_some();
         state.started_with = recorded.and_then(|record| record.started_with.clone());
+        state.owed = self.running && state.running && (self.watch.changed || recorded.is_some_and(|it| it.owed));
         if state.running && !self.is_stale(&state) {
             state.started_with = state.stamp.clone().or(state.started_with);
         }
@@ -143,7 +148,7 @@ impl Resource for Service {
     async fn apply(&self, cx: &Cx, state: ServiceState) -> Result<ServiceState> {
         let verbs: Vec<&str> = self.steps(&state).into_iter().map(|(verb, _)| verb).collect();
         systemctl(cx, &self.host.reach, &self.name, &verbs).await?;
-        Ok(ServiceState { started_with: state.stamp.clone(), ..state })
+        Ok(ServiceState { started_with: state.stamp.clone(), owed: false, ..state })
     }
 
     fn record(&self, state: &ServiceState) -> ServiceRecord {
@@ -151,6 +156,7 @@ impl Resource for Service {
             reach: self.host.reach.clone(),
             name: self.name.clone(),
             started_with: state.started_with.clone(),
+            owed: state.owed,
         }
     }
 

@@ -72,13 +72,13 @@ impl Object for Ran {
 #[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected text for the shell, or an array of words")]
 #[schemars(title = "text or words")]
-enum Command {
+pub(super) enum Command {
     Shell(String),
     Words(Vec<Word>),
 }
 
 impl Command {
-    fn with(&self, env: &BTreeMap<String, Word>) -> Result<Script> {
+    pub(super) fn with(&self, env: &BTreeMap<String, Word>) -> Result<Script> {
         let valid = |name: &str| {
             name.starts_with(|c: char| !c.is_ascii_digit())
                 && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')

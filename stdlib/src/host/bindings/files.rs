@@ -80,7 +80,7 @@ struct BlockOptions {
     keep: bool,
 }
 
-fn attributes(mode: Option<Mode>, owner: Option<Word>, group: Option<Word>) -> Result<Attributes> {
+pub(super) fn attributes(mode: Option<Mode>, owner: Option<Word>, group: Option<Word>) -> Result<Attributes> {
     // chown would take these, and what it left would never match the declaration.
     let account = |given: Option<Word>| match given.as_ref().map(Word::text) {
         Some(name) if name.is_empty() || name.contains(':') => {
@@ -91,7 +91,7 @@ fn attributes(mode: Option<Mode>, owner: Option<Word>, group: Option<Word>) -> R
     Ok(Attributes { mode, owner: account(owner)?, group: account(group)? })
 }
 
-fn validator(command: Option<String>) -> Result<Option<String>> {
+pub(super) fn validator(command: Option<String>) -> Result<Option<String>> {
     match command {
         Some(command) if !command.contains("%s") => {
             Err(Error::usage("`validate` needs `%s` where the file's path goes"))
@@ -109,15 +109,13 @@ async fn file(cx: Cx, Handle(host): Handle<Host>, path: String, options: Option<
     };
     let attributes = attributes(mode, owner, group)?;
     let file = File { path: host.path(&cx, &path)?, host, content, attributes, validate: validator(validate)?, keep };
-    let changed = cx.converge(&file).await?.changed;
-    Ok(Applied::new(&file.host, Some(file.path), changed))
+    Applied::of(&cx, &file.host, Some(&file.path), &file).await
 }
 
 async fn dir(cx: Cx, Handle(host): Handle<Host>, path: String, options: Option<DirOptions>) -> Result<Applied> {
     let DirOptions { mode, owner, group, keep } = options.unwrap_or_default();
     let dir = Dir { path: host.path(&cx, &path)?, host, attributes: attributes(mode, owner, group)?, keep };
-    let changed = cx.converge(&dir).await?.changed;
-    Ok(Applied::new(&dir.host, Some(dir.path), changed))
+    Applied::of(&cx, &dir.host, Some(&dir.path), &dir).await
 }
 
 async fn block(
@@ -132,7 +130,7 @@ async fn block(
     let path = host.path(&cx, &path)?;
     let mut block = Block::new(&host, path.clone(), name, text, comment.as_deref().unwrap_or("#"))?;
     (block.validate, block.keep) = (validator(validate)?, keep);
-    Ok(Applied::new(&host, Some(path), cx.converge(&block).await?.changed))
+    Applied::of(&cx, &host, Some(&path), &block).await
 }
 
 async fn read_file(cx: Cx, path: PathBuf) -> Result<String> {

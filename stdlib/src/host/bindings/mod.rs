@@ -1,14 +1,22 @@
 //! Hosts as playbooks see them.
 
+mod accounts;
 mod commands;
 mod files;
-mod system;
+mod machine;
+mod packages;
+mod paths;
+mod systemd;
+mod transfers;
+
+use std::str::FromStr;
 
 pub(super) use commands::DEFAULT_TIMEOUT;
-use hl_engine::{Credential, Cx, Key, Library, Object, Result};
+use hl_engine::{Credential, Cx, Key, Library, Object, Resource, Result, parsed_from_text};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::settings::{Effect, Setting};
 use super::{Host, Reach, Route, Watch};
 
 pub fn declare(library: &mut Library) {
@@ -19,7 +27,9 @@ pub fn declare(library: &mut Library) {
     library
         .object::<Applied>("What came of declaring something on a host.")
         .field("changed", "Whether this run changed it.", |applied| applied.changed)
-        .field("path", "The path, for a file, directory or block.", |applied| applied.path.clone())
+        .field("path", "The file or directory that it is, or is in. For a user, the home.", |applied| {
+            applied.path.clone()
+        })
         .field("host", "The host's name.", |applied| applied.host.clone());
     library
         .function("localhost(options?)", localhost)
@@ -27,7 +37,12 @@ pub fn declare(library: &mut Library) {
         .example(r#"localhost().file("notes.txt", #{ content: "hello\n" });"#);
     commands::declare(library);
     files::declare(library);
-    system::declare(library);
+    paths::declare(library);
+    transfers::declare(library);
+    accounts::declare(library);
+    packages::declare(library);
+    systemd::declare(library);
+    machine::declare(library);
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -58,11 +73,44 @@ impl Applied {
     fn new(host: &Host, path: Option<String>, changed: bool) -> Self {
         Self { changed, path, host: host.name.clone() }
     }
+
+    async fn of(cx: &Cx, host: &Host, path: Option<&str>, resource: &impl Resource) -> Result<Self> {
+        Ok(Self::new(host, path.map(str::to_owned), cx.converge(resource).await?.changed))
+    }
+
+    async fn of_setting(cx: &Cx, mut setting: Setting<impl Effect>, keep: bool) -> Result<Self> {
+        setting.file.keep = keep;
+        Self::of(cx, &setting.file.host, Some(&setting.file.path), &setting).await
+    }
 }
 
 impl Object for Applied {
     const NAME: &'static str = "Applied";
 }
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct KeepOptions {
+    /// Leaves it when the stack is destroyed.
+    keep: bool,
+}
+
+/// A SHA-256 as `sha256sum` prints it.
+struct Checksum(String);
+
+impl FromStr for Checksum {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let digits = text.trim().trim_start_matches("sha256:");
+        if digits.len() == 64 && digits.chars().all(|c| c.is_ascii_hexdigit()) {
+            return Ok(Self(digits.to_ascii_lowercase()));
+        }
+        Err(format!("`{text}` is not a SHA-256, which has 64 hexadecimal digits"))
+    }
+}
+
+parsed_from_text!(Checksum, "a SHA-256");
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected text or a whole number")]

@@ -1,15 +1,33 @@
 # shellcheck shell=sh
-# PATH TEMPORARY DIGEST OLD_DIGEST MODE OWNER GROUP VALIDATE: puts stdin at PATH, whole or not at all.
-path=$1 temporary=$2 digest=$3 old_digest=$4 validate=$8
+# PATH TEMPORARY DIGEST OLD_DIGEST MODE OWNER GROUP VALIDATE URL: puts stdin, or the download if there is a URL,
+# at PATH, whole or not at all.
+path=$1 temporary=$2 digest=$3 old_digest=$4 validate=$8 url=$9
 trap 'rm -f "$temporary"' EXIT
 trap 'exit 1' HUP INT PIPE TERM
+
+receive() {
+  if [ -z "$url" ]; then
+    cat
+  elif command -v curl >/dev/null; then
+    # On stdin, as a URL may hold a secret.
+    printf 'url = "%s"\n' "$url" | curl --fail --silent --show-error --location --globoff --retry 3 \
+      --connect-timeout 20 --speed-limit 1 --speed-time 60 --config - || exit 69
+  elif command -v wget >/dev/null; then
+    wget -q -O - "$url" </dev/null || { echo "wget failed with exit code $?" >&2 && exit 69; }
+  else
+    echo "the host has neither curl nor wget" >&2 && exit 69
+  fi
+}
 
 (umask 022 && mkdir -p "${path%/*}/") || exit 1
 rm -f "$temporary"
 # Private from the start, and never through a link that someone left under this name.
-(umask 077 && set -C && cat >"$temporary") || exit 1
+(umask 077 && set -C && receive >"$temporary") || exit
 arrived=$(hl_sha256 <"$temporary")
-[ "${arrived%% *}" = "$digest" ] || hl_fail "the content did not arrive whole, or its source changed meanwhile"
+if [ "${arrived%% *}" != "$digest" ]; then
+  [ -n "$url" ] || hl_fail "the content did not arrive whole, or its source changed meanwhile"
+  echo "what arrived has the SHA-256 ${arrived%% *}, not $digest" >&2 && exit 69
+fi
 hl_set_attributes "$temporary" "$5" "$6" "$7"
 
 if [ -n "$validate" ]; then

@@ -45,3 +45,8 @@ hl_stamp() {
     echo
   done | hl_sha256
 }
+
+# A field of /proc/mounts. The 0 is what printf wants before three octal digits.
+hl_unescape() {
+  case $1 in *\\*) printf %b "$(printf %s "$1" | sed 's/\\/\\0/g')" ;; *) printf %s "$1" ;; esac
+}
