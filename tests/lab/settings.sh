@@ -22,4 +22,5 @@ MIRRORED_PACKAGES=(
   libnfs-utils nfs-common nfs-ganesha nfs-ganesha-vfs postgresql postgresql-client
   qemu-guest-agent rsync socat tini tree
   etcd-client etcd-server patroni python3-etcd
+  busybox createrepo-c dnf dnf-plugins-core rpm unattended-upgrades
 )
