@@ -69,6 +69,7 @@ impl<'a> Walker<'a> {
                 if named.is_empty() {
                     return Err(offer(missing, name, "the module has", peers().map(|function| function.name)));
                 }
+                self.overrides(namespace.root(), site);
                 self.host_call(site, &named).ok_or_else(|| site.miscounted(named.iter().map(|it| it.signature.into())))
             }
             Modules::Files(files) => {

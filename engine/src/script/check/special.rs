@@ -70,6 +70,17 @@ impl Walker<'_> {
         crate::template::check(&self.run.sources, &template, &variables)
     }
 
+    /// A module's functions render the templates in the folder of its name, which the playbook may have overridden.
+    pub fn overrides(&mut self, module: &str, site: &Site) {
+        let (sources, folder) = (&self.run.sources, format!("{module}/"));
+        for (name, _) in self.run.settings.bundle.templates().filter(|(name, _)| name.starts_with(&folder)) {
+            let template = sources.template(Some(&self.file().source.id), name);
+            if let Err(mistake) = template.and_then(|template| crate::template::check(sources, &template, &[])) {
+                self.report(site.at, mistake);
+            }
+        }
+    }
+
     fn parameter(&mut self, site: &Site) -> Result<Option<Form>> {
         let arguments: Option<Vec<Value>> = site.call.args.iter().map(syntax::literal).collect();
         let arguments = arguments.ok_or_else(|| {
