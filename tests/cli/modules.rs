@@ -85,5 +85,8 @@ fn a_bundled_module_uses_an_override_and_a_broken_one_is_found_before_the_run() 
     let site = Site::with(r#"import "lib/haproxy" as haproxy; fn later(options) { kubeadm::cluster(options) }"#);
     site.hl("check site.rhai").ok();
     site.write("templates/haproxy.cfg.j2", "{{").write("templates/kubeadm/init.yaml.j2", "{{");
-    site.hl("check site.rhai").code(2).says("at templates/haproxy.cfg.j2:1").says("at templates/kubeadm/init.yaml.j2:1");
+    site.hl("check site.rhai")
+        .code(2)
+        .says("at templates/haproxy.cfg.j2:1")
+        .says("at templates/kubeadm/init.yaml.j2:1");
 }

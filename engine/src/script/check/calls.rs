@@ -158,12 +158,13 @@ impl<'a> Walker<'a> {
         let first = if site.is_method { site.first() } else { &Form::Unknown };
         let exists = self.host_functions(&Form::Unknown).any(|function| function.name == name)
             || !natives::arities(name, None).is_empty();
+        let advice = self.misplaced(site);
         let error = Error::usage(match site.first().describe(library) {
             Some(owner) if site.is_method => format!("{owner} has no method `{name}`"),
-            Some(given) if exists => format!("`{name}` cannot take {given} as its first argument"),
+            Some(given) if exists && advice.is_none() => format!("`{name}` cannot take {given} as its first argument"),
             _ => format!("there is no {} `{name}`", if site.is_method { "method" } else { "function" }),
         });
-        if let Some(advice) = self.misplaced(site) {
+        if let Some(advice) = advice {
             return error.hint(advice);
         }
         // The playbook's own names and hl's come before Rhai's, which are many.
