@@ -34,9 +34,9 @@ pub(super) struct Survey {
     /// The names given to `is_def_var` and `is_def_fn`.
     probed: HashSet<String>,
     probes_any: bool,
-    closures: HashSet<Position>,
     /// The closures that are handed straight to a function which calls them and does not keep them.
     prompt: HashSet<Position>,
+    /// Some closure or pointer to a function may end up anywhere.
     has_pointers: bool,
     has_this: bool,
     /// It has a call such as `f!()`, which gives the function its caller's variables.
@@ -48,10 +48,13 @@ impl Survey {
         let functions = files.iter().flat_map(|file| &file.functions).map(|it| it.name.to_string()).collect();
         let mut survey = Self { functions, ..Self::default() };
         for (index, file) in files.iter().enumerate() {
-            let mut surveyor = Surveyor { survey: &mut survey, file: index };
+            let mut surveyor = Surveyor { survey: &mut survey, file: index, closures: Closures::default() };
             syntax::walk(&file.ast, &mut |node| surveyor.node(node));
+            let Closures { all, held, uses } = surveyor.closures;
+            let stays_put =
+                |at| held.get(at).is_some_and(|variable| uses.get(variable).is_none_or(|count| *count == 0));
+            survey.has_pointers |= all.iter().any(|at| !survey.prompt.contains(at) && !stays_put(at));
         }
-        survey.has_pointers |= !survey.closures.is_subset(&survey.prompt);
         survey
     }
 
@@ -93,6 +96,22 @@ impl Survey {
 struct Surveyor<'a> {
     survey: &'a mut Survey,
     file: usize,
+    closures: Closures,
+}
+
+#[derive(Default)]
+struct Closures {
+    all: Vec<Position>,
+    /// Those that start in a variable, with its name.
+    held: HashMap<Position, String>,
+    /// For each variable, how often it is used other than to be called or captured.
+    uses: HashMap<String, isize>,
+}
+
+impl Closures {
+    fn count(&mut self, variable: &str, uses: isize) {
+        *self.uses.entry(variable.to_owned()).or_default() += uses;
+    }
 }
 
 impl Surveyor<'_> {
@@ -115,8 +134,12 @@ impl Surveyor<'_> {
                     _ => {}
                 }
             }
-            // The copy may be tested in its place.
-            Stmt::Var(parts, ..) => self.note(&parts.1, Use::Tested),
+            Stmt::Var(parts, ..) => {
+                self.closures.held.extend(chain::closure(&parts.1).map(|it| (it.at, parts.0.name.to_string())));
+                // The copy may be tested in its place.
+                self.note(&parts.1, Use::Tested);
+            }
+            Stmt::Share(captured) => captured.iter().for_each(|(variable, _)| self.closures.count(&variable.name, -1)),
             Stmt::If(flow, _) | Stmt::While(flow, _) | Stmt::Do(flow, ..) => self.tested(&flow.expr),
             Stmt::Switch(parts, _) => {
                 self.tested(&parts.0);
@@ -131,8 +154,11 @@ impl Surveyor<'_> {
         match expression {
             Expr::ThisPtr(_) => self.survey.has_this = true,
             Expr::StringConstant(text, _) => self.survey.strings.extend([text.to_string()]),
-            Expr::DynamicConstant(..) => self.survey.closures.extend(chain::closure(expression).map(|it| it.at)),
-            Expr::Variable(variable, ..) => self.survey.has_pointers |= self.survey.defines(&variable.1),
+            Expr::DynamicConstant(..) => self.closures.all.extend(chain::closure(expression).map(|it| it.at)),
+            Expr::Variable(variable, ..) => {
+                self.survey.has_pointers |= self.survey.defines(&variable.1);
+                self.closures.count(&variable.1, 1);
+            }
             Expr::Map(map, _) => {
                 let computed = map.0.iter().filter(|(_, value)| syntax::literal(value).is_none());
                 self.survey.keys.extend(computed.map(|(key, _)| key.name.to_string()));
@@ -142,6 +168,11 @@ impl Surveyor<'_> {
             // The rest of a chain is a node too, but one that starts from a field or an index.
             Expr::Dot(..) | Expr::Index(..) => {
                 let (start, links) = chain::links(expression);
+                if let (Expr::Variable(variable, ..), Some(Link::Method(call, _))) = (start, links.first())
+                    && call.name == "call"
+                {
+                    self.closures.count(&variable.1, -1);
+                }
                 for link in links {
                     if let Link::Method(call, _) = link {
                         self.call(call, Some(start));
