@@ -84,6 +84,8 @@ pub enum Removal {
     Gone,
     /// It stays, for this reason.
     Kept(String),
+    /// It stays, for this reason, and is no longer the stack's: others use it, and the last of them removes it.
+    Released(String),
 }
 
 /// A resource's kind and name, after those of its parents.

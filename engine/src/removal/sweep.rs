@@ -35,7 +35,7 @@ pub(super) async fn sweep(cx: &Cx, mut survey: Survey, to_recreate: Option<&Key>
             let mut scope = survey.scope.clone();
             for (key, removal) in at_once(lanes).await?.into_iter().flatten() {
                 match removal {
-                    Removal::Gone => drop(gone.insert(key)),
+                    Removal::Gone | Removal::Released(_) => drop(gone.insert(key)),
                     Removal::Kept(reason) => drop(scope.refused.insert(key, reason)),
                 }
             }
@@ -81,12 +81,16 @@ async fn remove_lane(cx: &Cx, lane: &[&Entry], to_recreate: Option<&Key>) -> Res
     let (stack, mut removals) = (cx.run.stack()?, Vec::new());
     for entry in lane {
         let removal = remove(cx, entry).await?;
-        match removal {
+        match &removal {
             Removal::Gone if to_recreate == Some(entry.key()) => stack.vacate(entry.key(), &|_| false)?,
             Removal::Gone => stack.forget(entry.key())?,
+            Removal::Released(reason) => {
+                cx.note(format!("{} stays: {reason}", entry.identity.label));
+                stack.forget(entry.key())?;
+            }
             Removal::Kept(_) => {}
         }
-        let kept = removal != Removal::Gone;
+        let kept = matches!(removal, Removal::Kept(_));
         removals.push((entry.key().clone(), removal));
         if kept {
             break;
