@@ -5,7 +5,7 @@ use hl_engine::{Cx, Error, Label, Poll, Result, all};
 use super::cni;
 use super::facts::Facts;
 use super::init::{Init, Live, Progress};
-use super::kubeconfig::KubeContext;
+use super::kubeconfig::Owner;
 use super::membership::Membership;
 use super::prepare::{self, Preparation};
 use super::spec::{Node, Spec};
@@ -60,15 +60,9 @@ async fn prepare(cx: &Cx, spec: &Spec, facts: &[Option<Facts>]) -> Result<()> {
 }
 
 async fn export(cx: &Cx, spec: &Spec, live: Option<&Live>) -> Result<Cluster> {
-    let context =
-        |path: &str| KubeContext { spec, path: cx.path(path), credentials: live.map(|live| &live.credentials) };
-    let (own, shared) = (context(&format!("~/.kube/config-{}", spec.name)), context("~/.kube/config"));
-    cx.converge(&own).await?;
-    match shared.obstacle() {
-        Some(why) => cx.warn(format!("{why}, so the cluster is only in {}", own.path.display())),
-        None => drop(cx.converge(&shared).await?),
-    }
-    Ok(Cluster::at(spec.key.clone(), spec.name.clone(), own.path))
+    let owner = Owner { key: spec.key.clone(), name: spec.name.clone(), mark: spec.mark.clone() };
+    let kubeconfig = owner.export(cx, live.map(|live| &live.credentials)).await?;
+    Ok(Cluster::at(owner.key, owner.name, kubeconfig))
 }
 
 /// Gives the nodes' names. A control plane that fails to join stops those after it.

@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use hl_engine::{
-    Change, Context as _, Cx, Diff, Error, Gate, Identity, Label, Record, Removal, Resource, Result, replace_file, yaml,
+    Change, Context as _, Cx, Diff, Error, Gate, Identity, Key, Label, Mark, Record, Removal, Resource, Result,
+    replace_file, yaml,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::spec::Spec;
 use crate::k8s::Client;
 
 /// Each list of a kubeconfig, with the field that holds an item's content.
@@ -23,9 +23,13 @@ pub struct Credentials {
 }
 
 impl Credentials {
+    /// Those of a kubeconfig's first cluster and first user.
+    pub fn first_in(config: &Value) -> Self {
+        Self { cluster: config["clusters"][0]["cluster"].clone(), user: config["users"][0]["user"].clone() }
+    }
+
     pub fn from_admin_conf(cx: &Cx, text: &str) -> Result<Self> {
-        let config = yaml::parse(text).unwrap_or_default();
-        let (cluster, user) = (config["clusters"][0]["cluster"].clone(), config["users"][0]["user"].clone());
+        let Self { cluster, user } = Self::first_in(&yaml::parse(text).unwrap_or_default());
         let key = user["client-key-data"].as_str().filter(|_| cluster.is_object());
         cx.mask(key.ok_or_else(|| Error::new("/etc/kubernetes/admin.conf is not as kubeadm writes it"))?);
         Ok(Self { cluster, user })
@@ -122,11 +126,33 @@ impl Config {
     }
 }
 
-pub struct KubeContext<'a> {
-    pub spec: &'a Spec,
-    pub path: PathBuf,
+/// The resource whose credentials a context holds.
+pub struct Owner {
+    pub key: Key,
+    /// The context's name.
+    pub name: String,
+    pub mark: Mark,
+}
+
+impl Owner {
+    /// Puts the context into a file of its own, whose path it gives, and into the user's.
+    pub async fn export(&self, cx: &Cx, credentials: Option<&Credentials>) -> Result<PathBuf> {
+        let context = |path: &str| KubeContext { owner: self, path: cx.path(path), credentials };
+        let (own, shared) = (context(&format!("~/.kube/config-{}", self.name)), context("~/.kube/config"));
+        cx.converge(&own).await?;
+        match shared.obstacle() {
+            Some(why) => cx.warn(format!("{why}, so the cluster is only in {}", own.path.display())),
+            None => drop(cx.converge(&shared).await?),
+        }
+        Ok(own.path)
+    }
+}
+
+struct KubeContext<'a> {
+    owner: &'a Owner,
+    path: PathBuf,
     /// `None` only in a plan that cannot reach the cluster, which then does not observe this.
-    pub credentials: Option<&'a Credentials>,
+    credentials: Option<&'a Credentials>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -137,16 +163,16 @@ pub struct ContextRecord {
 
 impl KubeContext<'_> {
     /// Why the context cannot go into this file, if it cannot.
-    pub fn obstacle(&self) -> Option<Error> {
+    fn obstacle(&self) -> Option<Error> {
         Config::read(&self.path).and_then(|config| self.check_free(&config)).err()
     }
 
     fn check_free(&self, config: &Config) -> Result<()> {
-        if config.is_taken(&self.spec.name) {
+        if config.is_taken(&self.owner.name) {
             return Err(Error::new(format!(
                 "{} has an entry named `{}` that hl did not write",
                 self.path.display(),
-                self.spec.name
+                self.owner.name
             )));
         }
         Ok(())
@@ -155,8 +181,8 @@ impl KubeContext<'_> {
     /// Each control plane has a certificate of its own, so one that the cluster accepts is not traded for another.
     async fn wanted(&self, found: &Config) -> Result<Config> {
         let fresh = self.credentials.ok_or_else(|| Error::unknowable("the kubeconfig"))?;
-        let with = |config: &Config, credentials| config.with(&self.spec.name, &self.spec.mark.id, credentials);
-        let user = found.item("users", &self.spec.name).map(|item| item["user"].clone());
+        let with = |config: &Config, credentials| config.with(&self.owner.name, &self.owner.mark.id, credentials);
+        let user = found.item("users", &self.owner.name).map(|item| item["user"].clone());
         let held = user.filter(|user| *user != fresh.user).map(|user| Credentials { user, ..fresh.clone() });
         if let Some(held) = &held {
             let alone = yaml::print(&with(&Config::empty(), held).0)?;
@@ -181,23 +207,23 @@ impl Resource for KubeContext<'_> {
     type Record = ContextRecord;
 
     fn identity(&self) -> Identity {
-        let label = Label::new(format!("context {} in {}", self.spec.name, self.path.display()));
-        let key = self.spec.key.child(ContextRecord::KIND, self.path.display());
-        Identity::new(key, label).needs([self.spec.key.clone()])
+        let label = Label::new(format!("context {} in {}", self.owner.name, self.path.display()));
+        let key = self.owner.key.child(ContextRecord::KIND, self.path.display());
+        Identity::new(key, label).needs([self.owner.key.clone()])
     }
 
     async fn observe(&self, _: &Cx, recorded: Option<&ContextRecord>) -> Result<Edit> {
         let found = Config::read(&self.path)?;
         self.check_free(&found)?;
         // A stack that was renamed takes its old context along.
-        let is_former = |name: &&String| **name != self.spec.name && found.mark(name) == Some(&self.spec.mark.id);
+        let is_former = |name: &&String| **name != self.owner.name && found.mark(name) == Some(&self.owner.mark.id);
         let former = recorded.map(|record| &record.name).filter(is_former);
         let rest = former.map_or_else(|| found.clone(), |name| found.without(name));
         Ok(Edit { wanted: self.wanted(&rest).await?, found })
     }
 
     fn diff(&self, Edit { found, wanted }: &Edit) -> Result<Diff> {
-        if found.mark(&self.spec.name).is_none() {
+        if found.mark(&self.owner.name).is_none() {
             return Ok(Diff::Create);
         }
         Ok(Diff::of([(wanted != found).then(|| Change::named("credentials"))]))
@@ -208,7 +234,7 @@ impl Resource for KubeContext<'_> {
     }
 
     fn record(&self, _: &Edit) -> ContextRecord {
-        ContextRecord { path: self.path.clone(), name: self.spec.name.clone() }
+        ContextRecord { path: self.path.clone(), name: self.owner.name.clone() }
     }
 
     fn gate(&self, _: &Edit) -> Option<Gate> {

@@ -7,7 +7,7 @@ mod command;
 mod etcd;
 mod facts;
 mod init;
-mod kubeconfig;
+pub mod kubeconfig;
 mod membership;
 mod prepare;
 mod runtime;
