@@ -4,6 +4,7 @@
 
 mod digest;
 mod guest;
+mod harvester;
 mod helm;
 mod helpers;
 mod host;
@@ -14,6 +15,7 @@ mod kubeadm;
 mod multipass;
 mod program;
 mod proxmox;
+mod rancher;
 mod ssh;
 mod terminal;
 
@@ -34,6 +36,8 @@ pub fn library() -> Library {
     kubeadm::declare(&mut library);
     k8s::declare(&mut library);
     helm::declare(&mut library);
+    rancher::declare(&mut library);
+    harvester::declare(&mut library);
     library
 }
 

@@ -5,11 +5,11 @@ use serde::Deserialize;
 
 use crate::host::{Reach, Route};
 use crate::ssh::{self, Target};
-use crate::{multipass, proxmox};
+use crate::{harvester, multipass, proxmox};
 
 /// The machines that the stack has reached over SSH, by name.
 fn machines(stack: &StackView) -> Vec<(String, Target)> {
-    let vms = multipass::reaches(stack).into_iter().chain(proxmox::reaches(stack));
+    let vms = [multipass::reaches(stack), proxmox::reaches(stack), harvester::reaches(stack)].into_iter().flatten();
     let others = stack
         .records()
         .into_iter()

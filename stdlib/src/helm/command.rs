@@ -108,7 +108,7 @@ impl Helm<'_> {
         let mut command = self.command([verb, &self.release.name, "--namespace", &self.release.namespace]);
         command.args(arguments).arg(format!("--timeout={}s", timeout.as_secs().max(1)));
         command.args(values.map(|_| "--values=-"));
-        command.env("KUBECONFIG", self.site.access.path());
+        command.env("KUBECONFIG", self.site.access.for_program(cx, &self.lock.work())?);
         command.args(self.site.access.context.as_ref().map(|context| format!("--kube-context={context}")));
 
         let stdin = values.map(as_yaml).unwrap_or_default();

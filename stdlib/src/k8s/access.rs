@@ -1,11 +1,13 @@
-//! The way into a cluster: kubeconfig files and a context.
+//! The way into a cluster: kubeconfig files and a context, or a gateway.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use hl_engine::{Context as _, Error, Result};
+use hl_engine::{Context as _, Cx, Error, Result};
 use kube::config::{Kubeconfig, KubeconfigError};
 use serde::{Deserialize, Serialize};
+
+use super::Gateway;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Access {
@@ -13,6 +15,9 @@ pub struct Access {
     pub files: Vec<PathBuf>,
     /// The current context, if none is given.
     pub context: Option<String>,
+    /// Takes the place of the files.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gateway: Option<Gateway>,
 }
 
 impl Access {
@@ -28,12 +33,21 @@ impl Access {
         }
         // The ledger keeps them, and `destroy` may run from anywhere.
         let files = files.into_iter().map(|file| std::path::absolute(&file).unwrap_or(file)).collect();
-        Ok(Self { files, context })
+        Ok(Self { files, context, gateway: None })
     }
 
     /// The files, as `KUBECONFIG` lists them.
     pub fn path(&self) -> OsString {
         std::env::join_paths(&self.files).unwrap_or_else(|_| self.files.first().cloned().unwrap_or_default().into())
+    }
+
+    /// `KUBECONFIG` for another program. A gateway's file is written to `private`, a folder that others cannot read.
+    pub fn for_program(&self, cx: &Cx, private: &Path) -> Result<OsString> {
+        let Some(gateway) = &self.gateway else { return Ok(self.path()) };
+        let doing = format!("cannot write a kubeconfig in {}", private.display());
+        let file = tempfile::NamedTempFile::new_in(private).context(&doing)?;
+        std::fs::write(&file, gateway.kubeconfig(cx)?.to_string()).context(&doing)?;
+        Ok(file.keep().context(&doing)?.1.into())
     }
 
     pub fn exists(&self) -> bool {

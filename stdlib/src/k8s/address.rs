@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::client::escape;
 use super::discovery::Kind;
-use super::json::Fields as _;
+use super::json::{Fields as _, set};
 
 /// An object's or a namespace's name. Each kind has rules of its own; these keep a path from meaning something else.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,9 +59,43 @@ impl Address {
         format!("{}/{}", self.collection(), escape(&self.name))
     }
 
+    /// `fields`, with the kind and the name that make them a manifest of this object.
+    pub fn manifest(&self, mut fields: Value) -> Value {
+        set(&mut fields, &["apiVersion"], self.kind.api_version.as_str());
+        set(&mut fields, &["kind"], self.kind.name.as_str());
+        set(&mut fields, &["metadata", "name"], self.name.as_str());
+        fields
+    }
+
     /// The same for every version of the object's API.
     pub fn id(&self) -> String {
         id(self.kind.group(), &self.kind.name, self.namespace.as_deref(), &self.name)
+    }
+}
+
+/// A kind that needs no discovery: its API version, its name and its plural.
+#[derive(Clone, Copy)]
+pub struct Known(pub &'static str, pub &'static str, pub &'static str);
+
+impl Known {
+    pub const SECRET: Self = Self("v1", "Secret", "secrets");
+
+    /// An object in a namespace.
+    pub fn at(self, namespace: &str, name: &str) -> Address {
+        Address::new(self.kind(true), namespace, name)
+    }
+
+    /// An object of the whole cluster.
+    pub fn named(self, name: &str) -> Address {
+        Address::new(self.kind(false), "", name)
+    }
+
+    pub fn collection(self, namespace: Option<&str>) -> String {
+        self.kind(true).collection(namespace)
+    }
+
+    fn kind(self, namespaced: bool) -> Kind {
+        Kind { api_version: self.0.to_owned(), name: self.1.to_owned(), plural: self.2.to_owned(), namespaced }
     }
 }
 

@@ -30,9 +30,10 @@ pub struct Site {
 impl Site {
     pub const REPLACED: &str = "its kubeconfig now leads to another cluster";
 
-    /// Connects, unless the kubeconfig leads to another cluster now.
+    /// Connects, unless the kubeconfig leads to another cluster now. A gateway's URL names one cluster for good.
     pub async fn revisit(&self, cx: &Cx) -> Result<Option<Arc<Api>>> {
-        Ok(Some(Api::connect(cx, &self.access).await?).filter(|api| api.site.id == self.id))
+        Ok(Some(Api::connect(cx, &self.access).await?)
+            .filter(|api| api.site.id == self.id || self.access.gateway.is_some()))
     }
 }
 
@@ -51,9 +52,14 @@ impl Api {
         if let Some(api) = pool.0.lock().await.get(access) {
             return Ok(api.clone());
         }
-        let kubeconfig = access.read()?;
-        let pinned = Access { context: kubeconfig.current_context.clone(), ..access.clone() };
-        let client = Client::new(kubeconfig, None)?;
+        let (pinned, client) = match &access.gateway {
+            Some(gateway) => (access.clone(), Client::through(gateway.open(cx)?)),
+            None => {
+                let kubeconfig = access.read()?;
+                let pinned = Access { context: kubeconfig.current_context.clone(), ..access.clone() };
+                (pinned, Client::new(kubeconfig, None)?)
+            }
+        };
         let site = Site { access: pinned, id: cx.retry(FIRST_CONTACT, async || identify(&client).await).await? };
         let api = Arc::new(Self { discovery: Discovery::new(client.clone()), client, site });
         Ok(pool.0.lock().await.entry(access.clone()).or_insert(api).clone())

@@ -9,9 +9,9 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::absence::{Absence, AbsenceRecord};
-use super::access::Access;
 use super::address::{Name, Reference};
 use super::apply::{Applied, timeout_or_default};
+use super::managed::ManagedRecord;
 use super::object::ObjectRecord;
 use super::patch::{Patch, PatchRecord};
 use super::query::Query;
@@ -25,7 +25,9 @@ pub fn declare(library: &mut Library) {
     library
         .object::<Cluster>("A Kubernetes cluster.")
         .field("name", "What it is called in output.", |cluster| cluster.name.clone())
-        .field("kubeconfig", "The path of its kubeconfig.", |cluster| cluster.access.path().display().to_string());
+        .field("kubeconfig", "The path of its kubeconfig. Empty for one that is reached through Rancher.", |cluster| {
+            cluster.access.path().display().to_string()
+        });
     library
         .function("Cluster.apply(manifests, options?)", apply)
         .doc(
@@ -55,6 +57,7 @@ pub fn declare(library: &mut Library) {
         |applied| applied.changed,
     );
     library.resource::<ObjectRecord>();
+    library.resource::<ManagedRecord>();
     library.resource::<PatchRecord>();
     library.resource::<AbsenceRecord>();
 }
@@ -70,7 +73,7 @@ struct ConnectOptions {
 
 async fn connect(cx: Cx, options: Option<ConnectOptions>) -> Result<Cluster> {
     let ConnectOptions { kubeconfig, context } = options.unwrap_or_default();
-    Ok(Cluster::foreign(Access::new(kubeconfig.map(|path| cx.path(path)), context)?))
+    Cluster::of_kubeconfig(&cx, kubeconfig, context)
 }
 
 async fn apply(cx: Cx, cluster: Handle<Cluster>, manifests: Data, options: Option<ApplyOptions>) -> Result<Applied> {

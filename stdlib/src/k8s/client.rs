@@ -11,21 +11,29 @@ use kube::config::Kubeconfig;
 use serde_json::{Value, json};
 
 use super::access::unusable;
+use super::gateway::Wire;
 use super::json::take;
 use super::reply::Reply;
 use crate::program::drain;
 
 const TO_CONNECT: Duration = Duration::from_secs(10);
 /// Longer than the 30 s that a webhook may take, so that the server gets to name one that hangs.
-const TO_ANSWER: Duration = Duration::from_secs(35);
-const JSON: &str = "application/json";
+pub(super) const TO_ANSWER: Duration = Duration::from_secs(35);
+pub(super) const JSON: &str = "application/json";
+const MERGE: &str = "application/merge-patch+json";
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
 #[derive(Clone)]
 pub struct Client {
-    inner: kube::Client,
+    transport: Transport,
     server: String,
+}
+
+#[derive(Clone)]
+enum Transport {
+    Direct(kube::Client),
+    Gateway(Wire),
 }
 
 /// Whether a write takes effect, or only shows what it would give.
@@ -51,7 +59,11 @@ impl Client {
         // The driver retries, and looks again before it does.
         config.default_retry = false;
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        Ok(Self { inner: kube::Client::try_from(config).context(doing)?, server })
+        Ok(Self { transport: Transport::Direct(kube::Client::try_from(config).context(doing)?), server })
+    }
+
+    pub fn through(wire: Wire) -> Self {
+        Self { server: wire.url().to_owned(), transport: Transport::Gateway(wire) }
     }
 
     pub fn server(&self) -> &str {
@@ -60,7 +72,10 @@ impl Client {
 
     /// The namespace of the kubeconfig's context.
     pub fn namespace(&self) -> &str {
-        self.inner.default_namespace()
+        match &self.transport {
+            Transport::Direct(client) => client.default_namespace(),
+            Transport::Gateway(_) => "default",
+        }
     }
 
     pub async fn get(&self, path: &str) -> Result<Option<Value>> {
@@ -91,7 +106,17 @@ impl Client {
     }
 
     pub async fn create(&self, path: &str, object: &Value) -> Result<Value> {
-        self.send(Method::POST, path, (CONTENT_TYPE, JSON), Some(object)).await?.into_json()
+        self.post(path, object).await?.into_json()
+    }
+
+    pub async fn post(&self, path: &str, body: &Value) -> Result<Reply> {
+        self.send(Method::POST, path, (CONTENT_TYPE, JSON), Some(body)).await
+    }
+
+    /// A plain merge patch. With a `resourceVersion` in it, it fails transiently if the object has changed since.
+    pub async fn merge(&self, path: &str, patch: &Value) -> Result<Value> {
+        let path = format!("{path}?fieldValidation=Strict");
+        self.send(Method::PATCH, &path, (CONTENT_TYPE, MERGE), Some(patch)).await?.into_json()
     }
 
     /// Fails, transiently, if the object has changed since it was read. Unknown fields are dropped.
@@ -111,7 +136,7 @@ impl Client {
         let path = format!("{path}?fieldValidation=Strict&{}", write_query(manager, mode));
         let send = |format| self.send(Method::PATCH, &path, (CONTENT_TYPE, format), Some(patch));
         match send("application/strategic-merge-patch+json").await? {
-            Reply { code: 415, .. } => send("application/merge-patch+json").await,
+            Reply { code: 415, .. } => send(MERGE).await,
             reply => Ok(reply),
         }
     }
@@ -130,8 +155,11 @@ impl Client {
 
     /// Runs a command in a pod's first container, and gives its stdout.
     pub async fn exec(&self, namespace: &str, pod: &str, command: &[&str]) -> Result<String> {
+        let Transport::Direct(client) = &self.transport else {
+            return Err(Error::new("a command in a pod needs the cluster's own kubeconfig"));
+        };
         let run = async {
-            let pods = kube::Api::<Pod>::namespaced(self.inner.clone(), namespace);
+            let pods = kube::Api::<Pod>::namespaced(client.clone(), namespace);
             let mut process = pods.exec(pod, command.iter().copied(), &AttachParams::default()).await?;
             let status = futures::future::OptionFuture::from(process.take_status());
             Ok(tokio::join!(drain(process.stdout()), drain(process.stderr()), status))
@@ -161,12 +189,16 @@ impl Client {
         (header, value): (http::HeaderName, &str),
         body: Option<&Value>,
     ) -> Result<Reply> {
+        let client = match &self.transport {
+            Transport::Direct(client) => client,
+            Transport::Gateway(wire) => return wire.send(method, path, (header, value), body).await,
+        };
         let shown = format!("{method} {}", path.split('?').next().unwrap_or(path));
         let body = body.map(Value::to_string).unwrap_or_default().into_bytes();
         let request = http::Request::builder().method(method).uri(path).header(header, value).body(body.into());
         let request = request.context(format!("cannot send {shown}"))?;
         let exchange = async {
-            let response = self.inner.send(request).await?;
+            let response = client.send(request).await?;
             Ok((response.status().as_u16(), response.into_body().collect_bytes().await?))
         };
         let (code, body) = self.in_time(&shown, exchange).await?;
@@ -212,7 +244,7 @@ fn write_query(manager: &str, mode: Mode) -> String {
 }
 
 /// Makes text fit for one segment of a path, or one value in a query.
-pub(super) fn escape(text: &str) -> String {
+pub fn escape(text: &str) -> String {
     let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._~:".contains(&byte);
     text.bytes().map(|byte| if plain(byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") }).collect()
 }

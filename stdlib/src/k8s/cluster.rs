@@ -8,10 +8,10 @@ use std::time::Duration;
 use hl_engine::{Converged, Cx, Error, Identity, Key, Label, Object, Record, Resource, Result};
 
 use super::access::Access;
-use super::{Address, Api, Goal};
+use super::{Address, Api, Gateway, Goal};
 
 /// How long a read is tried again, outside the driver.
-pub(super) const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// It connects on first use.
 #[derive(Clone)]
@@ -30,10 +30,25 @@ impl Object for Cluster {
 impl Cluster {
     /// The cluster that the resource `key` makes.
     pub fn at(key: Key, name: String, kubeconfig: PathBuf) -> Self {
-        Self { key, is_foreign: false, name, access: Access { files: vec![kubeconfig], context: None } }
+        Self { key, is_foreign: false, name, access: Access { files: vec![kubeconfig], context: None, gateway: None } }
     }
 
-    pub(super) fn foreign(access: Access) -> Self {
+    /// A cluster that something else passes requests on to. What is in it is keyed by `key`.
+    pub fn behind(key: Key, name: String, gateway: Gateway) -> Self {
+        Self {
+            key,
+            is_foreign: false,
+            name,
+            access: Access { files: Vec::new(), context: None, gateway: Some(gateway) },
+        }
+    }
+
+    /// The cluster of a kubeconfig. Without a path, it is kubectl's choice.
+    pub fn of_kubeconfig(cx: &Cx, path: Option<PathBuf>, context: Option<String>) -> Result<Self> {
+        Ok(Self::foreign(Access::new(path.map(|path| cx.path(path)), context)?))
+    }
+
+    fn foreign(access: Access) -> Self {
         let context = access.context.clone().or_else(|| access.read().ok()?.current_context);
         let key = Key::new("kubeconfig", access.path().display());
         Self { key, is_foreign: true, name: context.unwrap_or_else(|| "cluster".to_owned()), access }
@@ -74,7 +89,7 @@ impl Cluster {
 
 /// A cluster for the length of one call.
 pub struct Connection {
-    pub(super) key: Key,
+    pub key: Key,
     name: String,
     /// `None` in a plan that cannot reach it. The driver then observes nothing in it.
     pub(super) api: Option<Arc<Api>>,
@@ -104,7 +119,7 @@ impl Connection {
     }
 
     /// Whether a plan has passed over a change here, which may be what would make a thing that is missing.
-    pub(super) fn is_behind(&self, cx: &Cx) -> bool {
+    pub fn is_behind(&self, cx: &Cx) -> bool {
         !cx.can_reach(&self.outcome())
     }
 

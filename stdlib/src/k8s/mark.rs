@@ -3,13 +3,26 @@
 use hl_engine::Mark;
 use serde_json::Value;
 
-use super::json::Fields as _;
+use super::json::{Fields as _, set};
 
 pub const STACK: &str = "hl/stack";
 pub const STACK_ID: &str = "hl/stack-id";
 
 pub fn labels(mark: &Mark) -> [(&'static str, String); 2] {
     [(STACK, mark.stack.clone()), (STACK_ID, mark.id.clone())]
+}
+
+pub fn put_on(object: &mut Value, mark: &Mark) {
+    for (label, value) in labels(mark) {
+        set(object, &["metadata", "labels", label], value);
+    }
+}
+
+/// Makes a merge patch take the mark off.
+pub fn take_off(patch: &mut Value) {
+    for label in [STACK, STACK_ID] {
+        set(patch, &["metadata", "labels", label], Value::Null);
+    }
 }
 
 pub fn of(object: &Value) -> Option<Mark> {

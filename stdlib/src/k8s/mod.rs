@@ -11,7 +11,9 @@ mod client;
 mod cluster;
 mod diagnosis;
 mod discovery;
+mod gateway;
 pub mod json;
+pub mod managed;
 mod manifest;
 pub mod mark;
 mod object;
@@ -23,14 +25,16 @@ mod reply;
 pub mod secret;
 mod wait;
 
-pub use address::Address;
+pub use address::{Address, Known, Name};
 pub use api::{Api, Site};
 pub use apply::ApplyOptions;
 pub use bindings::declare;
-pub use client::{Client, Mode};
-pub use cluster::{Cluster, Connection};
-pub use manifest::holds_data;
+pub use client::{Client, Mode, escape};
+pub use cluster::{Cluster, Connection, PATIENCE};
+pub use gateway::{Gateway, Token, Wire};
+pub use manifest::{holds_data, read as read_manifests};
 pub use object::Declared;
+pub use reply::Reply;
 pub use wait::Goal;
 
 /// Runs `work` a few at a time, as each request under way takes a connection of its own.

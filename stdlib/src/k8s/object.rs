@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::Mutex;
 
-use super::json::{Fields as _, set, take};
+use super::json::{Fields as _, take};
 use super::manifest::{self, DEFINITION, NAMESPACE};
 use super::reply::Reply;
 use super::{Address, Api, Connection, Mode, Site, address, changes, mark, occupants};
@@ -72,9 +72,7 @@ impl Object<'_> {
         take(&mut manifest, "/metadata", "namespace");
         // What was there before gets no mark, and so is never taken for the stack's own.
         if live.is_none_or(|live| mark::is_on(live, &self.mark)) {
-            for (label, value) in mark::labels(&self.mark) {
-                set(&mut manifest, &["metadata", "labels", label], value);
-            }
+            mark::put_on(&mut manifest, &self.mark);
         }
         // With one manager for all stacks, each would remove the fields that another had set on a shared object.
         api.client.apply(&self.address.path(), &manifest, &format!("hl-{}", self.mark.id), mode).await

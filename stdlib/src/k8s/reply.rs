@@ -66,7 +66,7 @@ impl Reply {
         let says = |text| status.text("/message").contains(text);
         Some(match self.code {
             401 => "the kubeconfig's credentials have expired, or are another cluster's: get a fresh kubeconfig",
-            403 if says(" cannot ") => "use a kubeconfig whose user may do this",
+            403 if says(" cannot ") => "use a kubeconfig or a token whose user may do this",
             404 if status.text("/details/kind") == "namespaces" => "apply the Namespace too, in this call or before it",
             422 if says("immutable") || says("updates to") || says("may not change") => {
                 "this cannot change in place: give the object a new name, or delete it first"

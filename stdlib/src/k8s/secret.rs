@@ -37,6 +37,12 @@ pub fn encode(secret: &mut Value) -> Result<()> {
     Ok(())
 }
 
+/// The text under a key, which is empty if there is none.
+pub fn text(secret: &Value, key: &str) -> String {
+    let decoded = STANDARD.decode(secret["data"][key].as_str().unwrap_or_default()).unwrap_or_default();
+    String::from_utf8_lossy(&decoded).into_owned()
+}
+
 /// Hides what is under `data`, in both its forms.
 pub fn mask(cx: &Cx, secret: &Value) {
     let entries = secret["data"].as_object().into_iter().flatten();

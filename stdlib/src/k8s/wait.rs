@@ -82,7 +82,7 @@ fn served<T>(found: Option<T>) -> Poll<T> {
     found.map_or_else(|| Poll::Pending(NOT_SERVED.to_owned()), Poll::Ready)
 }
 
-fn what_holds(live: &Value) -> String {
+pub(super) fn what_holds(live: &Value) -> String {
     let finalizers: Vec<&str> = live.items("/metadata/finalizers").iter().filter_map(Value::as_str).collect();
     // A namespace says in its conditions what is left in it.
     let remaining = live.items("/status/conditions").iter().find(|it| it["status"] == "True");
