@@ -1,0 +1,5 @@
+hostname: ""
+replicas: 3
+bootstrapPassword: ""
+ingress:
+  ingressClassName: ""
