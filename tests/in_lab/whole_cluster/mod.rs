@@ -2,3 +2,4 @@
 
 mod kills;
 mod multipass;
+mod proxmox;
