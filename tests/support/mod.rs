@@ -9,6 +9,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a failed set-up fails the test")]
 
 pub mod interrupt;
+pub mod proxmox;
 #[cfg(unix)]
 pub mod sshd;
 

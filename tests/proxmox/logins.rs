@@ -1,0 +1,68 @@
+//! What goes over SSH. An sshd of the test's own plays the guest, or the node.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt as _;
+
+use serde_json::json;
+
+use crate::bench::{Bench, DESTROY, web};
+use crate::support::proxmox::PROFILES;
+use crate::support::sshd::Sshd;
+
+fn install(sshd: &Sshd, program: &str, script: &str) {
+    fs::write(sshd.home().join(program), format!("#!/bin/sh\n{script}\n")).unwrap();
+    fs::set_permissions(sshd.home().join(program), fs::Permissions::from_mode(0o755)).unwrap();
+}
+
+#[test]
+fn a_guest_is_entered_by_the_keys_in_its_seed_and_explains_its_boot() {
+    let (Some(bench), Some(sshd)) = (Bench::new("9"), Sshd::start()) else { return };
+    sshd.on_login("PATH=$HOME:$PATH");
+    install(&sshd, "sudo", r#"shift; exec "$@""#);
+    install(&sshd, "tail", "echo 'E: Unable to locate package'");
+    install(&sshd, "cloud-init", "echo 'status: error'; exit 1");
+    let here = |more: &str| {
+        format!(r#"nics: [#{{ address: "127.0.0.1/8" }}], ssh_port: {}, user: "{}", {more}"#, sshd.port, sshd.user)
+    };
+    bench.pve.control("fault", json!({ "name": "agent-never-starts" }));
+    bench.web(&here("")).ok();
+    bench.web(&here(r#"wait: "ssh", timeout: "1s""#)).code(1).says("host key").says("guest agent is not running");
+
+    let seed = hl_engine::yaml::parse(bench.guest(101)["cloud_init"]["user-data"].as_str().unwrap()).unwrap();
+    fs::write(sshd.path("host_key"), seed["ssh_keys"]["ed25519_private"].as_str().unwrap()).unwrap();
+    fs::remove_file(sshd.path("host_key.pub")).unwrap();
+    fs::write(sshd.path("authorized_keys"), seed["ssh_authorized_keys"][0].as_str().unwrap()).unwrap();
+    for wait in [r#"wait: "address", timeout: "1s""#, r#"wait: "ssh""#] {
+        bench
+            .web(&here(wait))
+            .code(1)
+            .says("guest agent is not running")
+            .says("status: error")
+            .says("Unable to locate");
+    }
+
+    install(&sshd, "cloud-init", "echo 'status: done'");
+    let ran =
+        bench.run(&format!(r#"{} web.host.file("motd", #{{ content: "hi" }});"#, web(&here(r#"wait: "ssh""#)))).ok();
+    assert_eq!(ran.output("web")["primary_ip"], "127.0.0.1");
+    bench.is_settled();
+    bench.site.hl("ssh web cat motd").ok().stdout("hi");
+}
+
+#[test]
+fn snippets_give_each_vm_its_own_data_and_go_with_it() {
+    for profile in PROFILES {
+        let (Some(bench), Some(node)) = (Bench::new(profile), Sshd::start()) else { return };
+        let at_first = bench.world();
+        let play = |path: &str| {
+            let snippets = format!(r#"#{{ host: {}, storage: "shared", path: {path} }}"#, node.host());
+            bench.run(&format!(r#"for name in ["a", "a-b"] {{ pve.vm(name, usual + #{{ snippets: {snippets} }}); }}"#))
+        };
+        play(r#""elsewhere""#).code(1).says("shared:snippets/hl-").says("does not exist");
+        play(r#"pve.get("/storage/shared").path + "/snippets""#).changed(2);
+        assert_eq!([&bench.guest(100)["hostname"], &bench.guest(101)["hostname"]], ["a", "a-b"]);
+        bench.is_settled();
+        bench.site.hl(DESTROY).ok();
+        assert_eq!((bench.world(), fs::read_dir(node.home().join("elsewhere")).unwrap().count()), (at_first, 0));
+    }
+}
