@@ -5,19 +5,20 @@ use serde_json::{Value, json};
 use crate::bench::{Bench, DESTROY};
 use crate::support::proxmox::{IMAGE, PROFILES};
 
-fn on_every_profile(test: impl Fn(&Bench)) {
-    for profile in PROFILES {
-        let Some(bench) = Bench::new(profile) else { return };
-        eprintln!("on {profile}");
-        test(&bench);
-    }
+/// All at once, as much of the time goes to pauses between tries.
+fn on_every_profile(test: impl Fn(&Bench) + Sync) {
+    let Some(benches) = PROFILES.into_iter().map(Bench::new).collect::<Option<Vec<_>>>() else { return };
+    std::thread::scope(|scope| {
+        for (profile, bench) in PROFILES.iter().zip(&benches) {
+            std::thread::Builder::new().name(format!("on {profile}")).spawn_scoped(scope, || test(bench)).unwrap();
+        }
+    });
 }
 
 impl Bench {
     /// Runs `test` with the fault on, and checks that it fired.
     #[track_caller]
     fn with_fault(&self, fault: Value, test: impl FnOnce()) {
-        eprintln!("with {fault}");
         self.pve.control("fault", fault.clone());
         test();
         assert_ne!(self.pve.control("clear", json!({})), 0, "{fault} never fired");

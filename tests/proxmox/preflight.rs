@@ -13,7 +13,7 @@ fn duplicates_and_bad_keys_are_mistakes_of_the_playbook() {
         let b = usual + #{ id: 101, nics: [#{ mac: "02-00-00-00-00-0a", address: "192.168.1.5/25" }] };
         pve.preflight(#{ vms: #{ a: a, b: b, c: usual + #{ ssh_keys: ["~/.ssh/none.pub"] } } });
     "#;
-    let ran = bench.run(twins).code(2).says("cannot read the public key");
+    let ran = bench.run(twins).code(2).says("none.pub");
     ["the id 101", "the MAC 02:00:00:00:00:0a", "the address 192.168.1.5"]
         .iter()
         .fold(ran, |ran, thing| ran.says(&format!("{thing} is given to both a and b")));

@@ -37,13 +37,13 @@ pub struct Proxmox {
 }
 
 impl Proxmox {
-    /// `None`, after a [`super::skip`], where Python or OpenSSL is missing. Its clock runs a thousand times as fast.
+    /// `None`, after a [`super::skip`], where Python or OpenSSL is missing. Its clock makes every delay all but vanish.
     pub fn start(profile: &str) -> Option<Self> {
         let (python, _) = (program("python3")?, program("openssl")?);
         let dir = tempfile::tempdir().unwrap();
         let mut command = Command::new(python);
         command.args(["-B", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lab/proxmox"), "--dir"]).arg(dir.path());
-        command.args(["--profile", profile, "--time-scale", "0.001", "--polls", "0"]);
+        command.args(["--profile", profile, "--time-scale", "0.0001", "--polls", "0"]);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let mut replies = BufReader::new(child.stdout.take().unwrap());
         let greeting = read(&mut replies);

@@ -1,6 +1,6 @@
 //! The SSH keys that go into a new machine.
 
-use hl_engine::{Context as _, Cx, Error, Result};
+use hl_engine::{Context as _, Cx, Error, Result, read_text};
 use russh::keys::ssh_key::LineEnding;
 use russh::keys::{Algorithm, PrivateKey, PublicKey, key};
 
@@ -30,13 +30,10 @@ pub fn public_key(cx: &Cx, given: &str) -> Result<String> {
         (given.to_owned(), "an entry of `ssh_keys`".to_owned())
     } else {
         let path = cx.path(given);
-        let unreadable = |error| {
-            Error::usage(format!("cannot read the public key {}: {error}", path.display()))
-                .hint("`ssh-keygen -t ed25519` makes one")
-        };
-        (std::fs::read_to_string(&path).map_err(unreadable)?, path.display().to_string())
+        let text = read_text(&path).map_err(|error| error.hint("`ssh-keygen -t ed25519` makes a key"))?;
+        (text, path.display().to_string())
     };
-    let line = text.trim_start_matches('\u{feff}').trim();
+    let line = text.trim();
     if line.contains("PRIVATE KEY") {
         return Err(Error::usage(format!("{source} is a private key")).hint("give the `.pub` file beside it"));
     }

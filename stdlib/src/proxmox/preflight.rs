@@ -9,9 +9,9 @@ use super::api::Api;
 use super::claims::Claim;
 use super::cluster::{self, Kind, Place};
 use super::config::{Config, text};
-use super::machine::{DEFAULT_BRIDGE, Declared, Machine, Source, Wait, find_template, search};
+use super::machine::{DEFAULT_BRIDGE, Declared, Machine, Source, find_template, search};
 use super::names::Vmid;
-use super::privileges::Needs;
+use super::privileges::{self, Needs};
 use super::storage::{Shelf, Storages};
 use super::template::{self, check_can_import};
 
@@ -94,15 +94,19 @@ impl Preflight<'_> {
         self.note(chosen);
     }
 
-    fn bridge(&mut self, node: &str, name: &str, vlan: Option<u16>) {
+    fn may_use(&mut self, node: &str, bridge: &str, vlan: Option<u16>) {
         let Some(Some(Node { bridges, .. })) = self.nodes.get(node) else { return };
-        let found = bridges.iter().find(|bridge| bridge["iface"] == name);
         // The zone of a virtual network is not listed with it.
-        if found.is_none_or(|bridge| bridge["type"] != "vnet") {
+        if !bridges.iter().any(|it| it["iface"] == bridge && it["type"] == "vnet") {
             let vlan = vlan.filter(|vlan| *vlan > 0).map(|vlan| format!("/{vlan}")).unwrap_or_default();
-            self.needs.add(format!("/sdn/zones/localnetwork/{name}{vlan}"), None, ["SDN.Use"]);
+            self.needs.add(format!("/sdn/zones/localnetwork/{bridge}{vlan}"), None, ["SDN.Use"]);
         }
-        if found.is_none() {
+    }
+
+    fn bridge(&mut self, node: &str, name: &str, vlan: Option<u16>) {
+        self.may_use(node, name, vlan);
+        let Some(Some(Node { bridges, .. })) = self.nodes.get(node) else { return };
+        if !bridges.iter().any(|bridge| bridge["iface"] == name) {
             let names: Vec<String> = bridges.iter().map(|bridge| text(&bridge["iface"])).collect();
             self.problems
                 .push(Error::new(format!("{node} has no bridge named {name}")).detail("it has", names.join(", ")));
@@ -114,16 +118,7 @@ impl Preflight<'_> {
         if self.listed.iter().any(|place| place.id == id) {
             return template::diff(self.api.look(self.cx, id).await?.as_ref(), &self.cx.mark()?).map(drop);
         }
-        let building = [
-            "VM.Allocate",
-            "VM.Config.CPU",
-            "VM.Config.Disk",
-            "VM.Config.HWType",
-            "VM.Config.Memory",
-            "VM.Config.Network",
-            "VM.Config.Options",
-        ];
-        self.needs.add(format!("/vms/{id}"), None, building);
+        self.needs.add(format!("/vms/{id}"), None, privileges::TO_BUILD);
         check_can_import(self.version, id)?;
         let node = self.api.node_or_only(self.cx, options.node.as_deref()).await?;
         self.visit(&node).await?;
@@ -146,7 +141,7 @@ impl Preflight<'_> {
 
         let id = found.as_ref().map(|found| found.place.id).or(options.id);
         let path = id.map_or("/vms".to_owned(), |id| format!("/vms/{id}"));
-        self.needs.add(path, options.pool.as_deref(), self.guest_privileges(declared, is_seeded));
+        self.needs.add(path, options.pool.as_deref(), privileges::over_guest(declared, is_seeded, self.version.0));
         if let Some(pool) = &options.pool {
             let is_missing = self.api.pool(self.cx, pool).await?.is_none();
             self.needs.add(
@@ -185,25 +180,6 @@ impl Preflight<'_> {
         Ok(found.is_none())
     }
 
-    fn guest_privileges(&self, declared: &Declared, is_seeded: bool) -> Vec<&'static str> {
-        let (options, is_vm) = (&declared.options, declared.kind == Kind::Vm);
-        let agent = if self.version.0 < 9 { "VM.Monitor" } else { "VM.GuestAgent.Audit" };
-        let needs_agent =
-            declared.wait() == Wait::Address || (declared.wait() == Wait::Ssh && declared.address().is_none());
-        let conditional = [
-            ("VM.Allocate", declared.source.is_some()),
-            ("VM.Config.CPU", options.cpus.is_some() || options.cpu_type.is_some()),
-            ("VM.Config.Memory", options.memory.is_some() || options.swap.is_some()),
-            ("VM.Config.Disk", !is_vm || options.disk.is_some() || !options.disks.is_empty()),
-            ("VM.Config.Network", !is_vm || options.nics.is_some()),
-            ("VM.Config.CDROM", is_seeded),
-            ("VM.Config.Cloudinit", is_seeded),
-            (agent, is_vm && needs_agent),
-        ];
-        let conditional = conditional.into_iter().filter_map(|(privilege, is_needed)| is_needed.then_some(privilege));
-        ["VM.Audit", "VM.PowerMgmt", "VM.Config.Options"].into_iter().chain(conditional).collect()
-    }
-
     /// Checks what a new guest is made from, and gives the node that it will be on.
     async fn source(&mut self, declared: &Declared, templates: &BTreeMap<Vmid, template::Options>) -> Result<String> {
         let (cx, api) = (self.cx, self.api);
@@ -214,18 +190,17 @@ impl Preflight<'_> {
             Some(Source::Template(id)) if templates.contains_key(id) && !self.listed.iter().any(|it| it.id == *id) => {
                 (api.node_or_only(cx, templates[id].node.as_deref()).await?, Some(templates[id].storage().to_owned()))
             }
-            // A killed run has left it half built.
+            // A killed run may have left it half built.
             Some(Source::Template(id)) if templates.contains_key(id) => {
                 let found = api.look_unlocked(cx, *id).await?;
-                (found.place.node, found.config.boot_storage())
+                self.cloning(found.place, &found.config).await?
             }
             Some(source @ (Source::Template(_) | Source::TemplateNamed(_))) => {
                 let found = find_template(cx, api, source, declared.node()).await;
                 let Some((place, config)) = self.note(found) else {
                     return api.node_or_only(cx, declared.node()).await;
                 };
-                self.needs.add(format!("/vms/{}", place.id), None, ["VM.Clone"]);
-                (place.node, config.boot_storage())
+                self.cloning(place, &config).await?
             }
             Some(source @ (Source::Archive(volume) | Source::Backup(volume))) => {
                 let content = if matches!(source, Source::Archive(_)) { "vztmpl" } else { "backup" };
@@ -253,6 +228,19 @@ impl Preflight<'_> {
             self.problems.push(Error::new(error).hint("give each node a template: `template: #{ node: id }`"));
         }
         Ok(node)
+    }
+
+    /// Notes what a clone of this template takes, and gives its node and storage.
+    async fn cloning(&mut self, template: Place, config: &Config) -> Result<(String, Option<String>)> {
+        let adds_serial_port = config.get("serial0").is_none().then_some("VM.Config.HWType");
+        self.needs.add(format!("/vms/{}", template.id), None, ["VM.Clone"].into_iter().chain(adds_serial_port));
+        self.visit(&template.node).await?;
+        for (_, nic) in config.numbered("net") {
+            if let Some(bridge) = nic.get("bridge") {
+                self.may_use(&template.node, bridge, nic.get("tag").and_then(|tag| tag.parse().ok()));
+            }
+        }
+        Ok((template.node, config.boot_storage()))
     }
 
     /// Compares the MACs and addresses of new guests with those that Proxmox knows other guests to have.

@@ -6,6 +6,39 @@ use hl_engine::{Cx, Error, Result};
 use serde_json::json;
 
 use super::api::{Api, Login};
+use super::cluster::Kind;
+use super::machine::{Declared, Wait};
+
+/// Those that building a template takes.
+pub const TO_BUILD: [&str; 7] = [
+    "VM.Allocate",
+    "VM.Config.CPU",
+    "VM.Config.Disk",
+    "VM.Config.HWType",
+    "VM.Config.Memory",
+    "VM.Config.Network",
+    "VM.Config.Options",
+];
+
+/// Those that managing a guest takes, on a server of this major version.
+pub fn over_guest(declared: &Declared, is_seeded: bool, major: u32) -> Vec<&'static str> {
+    let (options, is_vm) = (&declared.options, declared.kind == Kind::Vm);
+    let agent = if major < 9 { "VM.Monitor" } else { "VM.GuestAgent.Audit" };
+    let needs_agent =
+        declared.wait() == Wait::Address || (declared.wait() == Wait::Ssh && declared.address().is_none());
+    let conditional = [
+        ("VM.Allocate", declared.source.is_some()),
+        ("VM.Config.CPU", options.cpus.is_some() || options.cpu_type.is_some()),
+        ("VM.Config.Memory", options.memory.is_some() || options.swap.is_some()),
+        ("VM.Config.Disk", !is_vm || options.disk.is_some() || !options.disks.is_empty()),
+        ("VM.Config.Network", !is_vm || options.nics.is_some()),
+        ("VM.Config.CDROM", is_seeded),
+        ("VM.Config.Cloudinit", is_seeded),
+        (agent, is_vm && needs_agent),
+    ];
+    let conditional = conditional.into_iter().filter_map(|(privilege, is_needed)| is_needed.then_some(privilege));
+    ["VM.Audit", "VM.PowerMgmt", "VM.Config.Options"].into_iter().chain(conditional).collect()
+}
 
 type ByPath = BTreeMap<String, BTreeSet<&'static str>>;
 

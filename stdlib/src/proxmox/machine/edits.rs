@@ -1,107 +1,18 @@
 //! What has to be written to make a guest's options as declared. Only what is declared is compared.
 
 use std::collections::BTreeSet;
-use std::fmt::Display;
 
-use hl_engine::{Change, Error, Result, Size};
+use hl_engine::{Change, Error, Result};
 use sha2::{Digest as _, Sha256};
 
-use super::delivery::Settings;
+use super::editor::{Editor, Edits};
+use super::nic::Nic;
 use super::state::Declaration;
 use crate::proxmox::cluster::{Found, Kind};
 use crate::proxmox::config::{Config, is_drive, items, text};
 use crate::proxmox::mark::{self, Stamp, prose};
 use crate::proxmox::names::Mac;
 use crate::proxmox::properties::Properties;
-
-/// A running VM takes these only at its next start. Of any other, only the server can tell.
-const NEED_REBOOT: [&str; 5] = ["cores", "sockets", "cpu", "memory", "agent"];
-
-#[derive(Default)]
-pub struct Edits {
-    pub settings: Settings,
-    pub resizes: Vec<(String, Size)>,
-    pub changes: Vec<Change>,
-    /// Whether a declared option is, or is expected to be, waiting for a reboot.
-    pub needs_reboot: bool,
-    /// Those that are waiting already.
-    pub pending: Vec<String>,
-}
-
-struct Editor<'a> {
-    found: &'a Found,
-    edits: Edits,
-}
-
-impl Editor<'_> {
-    /// Notes that `key` is to be `value`, where it now amounts to `has`. People call it `field`.
-    fn want(&mut self, field: &str, key: &str, has: impl Display, shown: impl Display, value: Option<String>) {
-        let (has, shown) = (has.to_string(), shown.to_string());
-        if has == shown {
-            if self.found.pending.iter().any(|pending| pending == key) {
-                self.edits.needs_reboot = true;
-                self.edits.pending.push(field.to_owned());
-            }
-            return;
-        }
-        let waits = self.found.running && self.found.place.kind == Kind::Vm && NEED_REBOOT.contains(&key);
-        let or_none = |text: String| if text.is_empty() { "none".to_owned() } else { text };
-        let note = if waits { " (needs a reboot)" } else { "" };
-        self.edits.needs_reboot |= waits;
-        self.edits.changes.push(Change::new(field, or_none(has), or_none(shown) + note));
-        self.edits.settings.insert(key.to_owned(), value);
-    }
-
-    fn plain(&mut self, field: &str, key: &str, default: &str, wanted: Option<impl Display>) {
-        if let Some(wanted) = wanted {
-            self.want(field, key, self.found.config.get(key).unwrap_or(default), &wanted, Some(wanted.to_string()));
-        }
-    }
-
-    /// One property of an option. `main` is for the one whose key may be left out.
-    fn property(
-        &mut self,
-        field: &str,
-        (key, property, main): (&str, &str, bool),
-        default: &str,
-        wanted: impl Display,
-    ) {
-        let mut properties = self.found.config.properties(key);
-        let has = if main { properties.main(property) } else { properties.get(property) }.unwrap_or(default).to_owned();
-        if main {
-            properties.set_main(property, &wanted)
-        } else {
-            properties.set(property, &wanted)
-        }
-        self.want(field, key, has, wanted, Some(properties.to_string()));
-    }
-
-    fn megabytes(&mut self, key: &str, wanted: Option<Size>) {
-        let Some(megabytes) = wanted.map(|size| size.0 >> 20) else { return };
-        let has =
-            self.found.config.properties(key).main("current").and_then(|has| has.parse::<u64>().ok()).unwrap_or(512);
-        self.want(key, key, Size(has.saturating_mul(1 << 20)), Size(megabytes << 20), Some(megabytes.to_string()));
-    }
-
-    fn grow(&mut self, field: &str, key: &str, wanted: Size, name: &str) -> Result<()> {
-        match self.found.config.properties(key).size() {
-            Some(has) if has > wanted => {
-                Err(Error::new(format!("{name}'s {key} has {has}, and cannot shrink to {wanted}"))
-                    .hint(format!("declare at least {has}, or rebuild it, losing its disks, with --replace {name}")))
-            }
-            Some(has) if has == wanted => Ok(()),
-            has => {
-                self.edits.changes.push(Change::new(
-                    field,
-                    has.map_or("unknown".to_owned(), |has| has.to_string()),
-                    wanted,
-                ));
-                self.edits.resizes.push((key.to_owned(), wanted));
-                Ok(())
-            }
-        }
-    }
-}
 
 impl Declaration {
     /// `stamp` is the one that it is to have.
@@ -256,7 +167,7 @@ impl Declaration {
         let Some(declared) = &self.declared.options.nics else {
             return config.numbered("net").into_iter().map(|(_, nic)| nic).collect();
         };
-        let nic = |(index, nic): (usize, &super::nic::Nic)| {
+        let nic = |(index, nic): (usize, &Nic)| {
             let found = config.get(&format!("net{index}")).map(Properties::parse);
             nic.over(self.declared.kind, index, found, self.spare_mac(index))
         };
@@ -272,6 +183,7 @@ impl Declaration {
 
 #[cfg(test)]
 mod tests {
+    use hl_engine::Size;
     use serde_json::{Value, json};
 
     use super::super::examples::{declaration, found, stamp};

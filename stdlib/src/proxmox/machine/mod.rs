@@ -5,6 +5,7 @@ mod boot;
 mod create;
 mod declared;
 mod delivery;
+mod editor;
 mod edits;
 #[cfg(test)]
 mod examples;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::declared::Declared;
 use super::delivery::{self, Snippets};
-use super::edits::Edits;
+use super::editor::Edits;
 use super::options::Wait;
 use super::seed::{Keys, Seed};
 use crate::host::Reach;
