@@ -6,6 +6,7 @@ mod faults;
 mod hosts;
 mod lab;
 mod passwords;
+mod postgres;
 #[path = "../support/mod.rs"]
 mod support;
 mod system;
