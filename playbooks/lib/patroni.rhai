@@ -55,12 +55,11 @@ private fn install(host) {
     let packages = ["etcd-client", "etcd-server", "openssl", "patroni", "postgresql", "python3-etcd"];
     host.packages(packages, #{ recommends: false });
     // The package starts an etcd of its own, with no peers.
-    host.service("etcd", #{ running: false, keep: true });
+    host.service("etcd", #{ running: false });
 
-    host.dir(global::DATA, #{ keep: true });
-    // A disk from an earlier machine may know `postgres` by another number.
-    host.run(["chown", "-R", "postgres:postgres", global::DATA], #{
-        name: "owner of the data",
+    // It has no `undo`, so the data stays. A disk from an earlier machine may know `postgres` by another number.
+    host.run(`mkdir -p ${global::DATA} && chown -R postgres: ${global::DATA}`, #{
+        name: "data directory",
         unless: `test "$(stat -c %U ${global::DATA})" = postgres`,
     });
 }

@@ -26,11 +26,11 @@ def couple(world: World, harvester: Json, baremetal: Json) -> None:
     if dig(baremetal, "spec", "value") is not True:
         return
     # Whichever was written last wins.
-    older, newer = (int(each["metadata"]["resourceVersion"]) for each in (baremetal, harvester))
-    if dig(harvester, "spec", "value") is False and newer > older:
-        world.local.update(kinds.FEATURE, baremetal, {"spec": {"value": False}})
-    elif newer < older:
+    last = max(harvester, baremetal, key=lambda each: int(each["metadata"]["resourceVersion"]))
+    if last is baremetal:
         world.local.update(kinds.FEATURE, harvester, {"spec": {"value": True}})
+    elif dig(harvester, "spec", "value") is False:
+        world.local.update(kinds.FEATURE, baremetal, {"spec": {"value": False}})
 
 
 def restart(world: World, flags: dict[str, bool]) -> None:

@@ -8,6 +8,9 @@ from ..kube import Api
 from ..objects import condition, dig, is_leaving, name_of, ref_of, uid_of
 from ..world import Cluster, World
 
+# Fixed, so that a status that is right is not written again.
+NEVER_CHANGED = dict.fromkeys(["lastUpdateTime", "lastTransitionTime"], "2026-01-01T00:00:00Z")
+
 
 def reconcile(world: World) -> None:
     for cluster in world.running():
@@ -27,9 +30,6 @@ def report_deployment(api: Api, deployment: Json, available: bool) -> None:
     status["observedGeneration"] = deployment["metadata"]["generation"]
     status["conditions"] = [condition("Available", available) | NEVER_CHANGED]
     api.report(kinds.DEPLOYMENT, deployment, **status)
-
-
-NEVER_CHANGED = dict.fromkeys(["lastUpdateTime", "lastTransitionTime"], "2026-01-01T00:00:00Z")
 
 
 def everything_written(api: Api) -> Iterator[tuple[Kind, Json]]:
