@@ -99,11 +99,11 @@ private fn start(host, hosts, settings) {
         certificate,
         put.call("etcd.env", "patroni/etcd.env.j2", "0644"),
         put.call("etcd.hosts", "patroni/etcd.hosts.j2", "0644"),
-        host.file("/etc/systemd/system/postgres-ha-etcd.service", #{ content: template("patroni/etcd.service.j2", values) }),
+        host.unit("postgres-ha-etcd.service", template("patroni/etcd.service.j2", values)),
     ] });
 
     let config = template("patroni/patroni.yml.j2", values + #{ version: version(host), clients: settings.clients });
-    host.file("/etc/systemd/system/postgres-ha.service", #{ content: template("patroni/patroni.service.j2", values) });
+    host.unit("postgres-ha.service", template("patroni/patroni.service.j2", values));
     // A reload costs no client its connection.
     host.service("postgres-ha", #{
         watch: [certificate, host.file(`${global::ETC}/patroni.yml`, #{ content: config })],
