@@ -47,6 +47,7 @@ fn the_database_survives_kills_a_power_cut_and_a_destroy() {
     let count = "SELECT count(*), pg_is_in_recovery() FROM notes HAVING count(*) = 2";
     assert_eq!(lab.eventually(&format!("{} | grep .", psql(&format!("{REPLICA} host={primary}"), count))), "2|t");
 
+    lab.kill_at(&format!("destroy {playbook} --yes"), &[r#""started""#, "vm postgres-"], Duration::from_millis(300));
     hl("destroy", "--yes").ok();
     let disks = [0, 1, 2].map(|i| format!("persistentvolumeclaim/postgres-{i}-data"));
     assert_eq!(everything(), disks.join("\n"));
