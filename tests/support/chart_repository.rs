@@ -1,5 +1,6 @@
 //! Serves a folder over HTTP on loopback. The same files are under `/private`, for the user `reader` alone.
 
+#![allow(dead_code, reason = "each test binary uses its own part of this")]
 #![allow(clippy::unwrap_used, reason = "a failed set-up fails the test")]
 
 use std::io::{BufRead as _, BufReader, Write as _};
