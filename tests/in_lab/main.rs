@@ -3,6 +3,7 @@
 //! `HL_TEST_LAB` names the lab's directory. Each test takes that lab down before and after itself.
 
 mod faults;
+mod fleet;
 mod hosts;
 mod lab;
 mod passwords;
