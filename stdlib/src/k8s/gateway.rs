@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
-use hl_engine::{Context as _, Credential, Cx, Error, Result};
+use hl_engine::{Context as _, Credential, Cx, Error, Result, locked};
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use reqwest::Url;
@@ -60,7 +60,7 @@ impl Gateway {
         let url = Url::parse(&self.url).context(format!("`{}` is not a URL", self.url))?;
         let host = url.host_str().unwrap_or_default();
         let pools = cx.shared::<Pools>();
-        let mut pools = pools.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pools = locked(&pools.0);
         let endpoint = (host.to_owned(), self.address, self.trust.clone());
         let http = match pools.get(&endpoint) {
             Some(http) => http.clone(),

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::fmt::{self, Display};
 use std::net::Ipv4Addr;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
-use hl_engine::{Cx, Error, Result};
+use hl_engine::{Cx, Error, Result, locked};
 use serde_json::Value;
 
 use super::api::Api;
@@ -35,7 +35,7 @@ pub struct Claims(Mutex<HashMap<Claim, String>>);
 
 impl Claims {
     fn held(&self) -> MutexGuard<'_, HashMap<Claim, String>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 
     /// Takes each for `name`, which may do so again.

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 use std::fmt::{self, Display};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use hl_engine::{Context as _, Cx, Error, Poll, Result};
+use hl_engine::{Context as _, Cx, Error, Poll, Result, locked};
 use serde_json::{Value, json};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -190,7 +190,7 @@ impl Api {
         if let Some(lock) = config.get("lock").filter(|lock| UNFINISHED.contains(lock)) {
             return match tasks.iter().find(|task| MAKING.contains(&task.kind.as_str())) {
                 Some(task) => Ok(Poll::Pending(format!("it is locked ({lock}), and {task} is running"))),
-                None => Err(locked(&place, lock)),
+                None => Err(lock_refusal(&place, lock)),
             };
         }
         let running = self.is_running(cx, &place).await?;
@@ -243,7 +243,7 @@ impl Api {
 pub async fn turn_at(cx: &Cx, storage: &str) -> Result<OwnedSemaphorePermit> {
     let places = {
         let turns = cx.shared::<Turns>();
-        let mut turns = turns.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut turns = locked(&turns.0);
         turns.entry(storage.to_owned()).or_insert_with(|| Arc::new(Semaphore::new(COPIES_AT_ONCE))).clone()
     };
     if places.available_permits() == 0 {
@@ -252,7 +252,7 @@ pub async fn turn_at(cx: &Cx, storage: &str) -> Result<OwnedSemaphorePermit> {
     places.acquire_owned().await.context("the queue is closed")
 }
 
-fn locked(Place { kind, id, node, .. }: &Place, lock: &str) -> Error {
+fn lock_refusal(Place { kind, id, node, .. }: &Place, lock: &str) -> Error {
     let tool = if *kind == Kind::Vm { "qm" } else { "pct" };
     Error::new(format!("the guest {id}: {kind} is locked ({lock}), and no task in sight is working on it")).hint(format!(
         "if its task has died, run `{tool} unlock {id}` as root on {node}, and `{tool} destroy {id}` if it is half made"

@@ -6,13 +6,13 @@ mod failure;
 mod task;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub use call::Call;
 pub use endpoint::{ApiUrl, Endpoint, Login};
 pub use failure::{Cause, Failure};
-use hl_engine::{Cx, Error, ErrorKind, Result};
+use hl_engine::{Cx, Error, ErrorKind, Result, locked};
 use hyper::ext::ReasonPhrase;
 use reqwest::header::{AUTHORIZATION, COOKIE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Method};
@@ -55,7 +55,7 @@ impl Api {
     /// Sends nothing.
     pub fn open(cx: &Cx, endpoint: &Endpoint) -> Result<Self> {
         let sessions = cx.shared::<Sessions>();
-        let mut sessions = sessions.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut sessions = locked(&sessions.0);
         if let Some(session) = sessions.get(endpoint) {
             return Ok(Self { session: session.clone(), timeout: TASK_TIMEOUT });
         }
