@@ -8,18 +8,20 @@ import "lib/pve" as pve;
 
 let bootstrap = param("bootstrap_cluster", true, "Build the VMs and the cluster. If false, use kubeconfig");
 let kubeconfig = param("kubeconfig", "", "The kubeconfig of a cluster that exists already", #{ type: "path" });
-let subnet = param("vm_subnet", "", "The VMs' network, such as 192.168.0.0/24", #{ remember: true });
+let subnet = param("vm_subnet", "", "The VMs' network, such as 192.168.0.0/24", #{
+    pattern: `((\d{1,3}\.){3}\d{1,3}/\d\d?)?`,
+    remember: true,
+});
 require(bootstrap == (kubeconfig == ""), "bootstrap_cluster=false and kubeconfig=FILE go together");
 require(!bootstrap || subnet != "", "set vm_subnet to the VMs' network, such as 192.168.0.0/24");
 
 let site = homelab::params(subnet);
-let own_nfs = site.storage.nfs && site.storage.server == "";
-require(bootstrap || !own_nfs, "set nfs_server to the server that has the share, or nfs=false");
 
 let cluster = if bootstrap {
     let server = pve::connect();
     let settings = kubernetes::params();
-    let layout = nodes::layout(subnet, own_nfs);
+    let layout = nodes::layout(subnet, site.storage);
+    kubernetes::keep_clear_of(settings, subnet);
     metallb::keep_clear_of(site.balancer, layout.addresses);
 
     step("Preflight", || server.preflight(#{ vms: layout.vms, templates: layout.templates }));
@@ -29,9 +31,10 @@ let cluster = if bootstrap {
 
     let hosts = vms.map(|vm| vm.host);
     site.node = hosts[0].address;
-    if own_nfs { site.storage += step("NFS server", || nfs::serve(hosts[0], site.storage.path, hosts)); }
+    if layout.serves_nfs { site.storage += step("NFS server", || nfs::serve(hosts[0], site.storage.path, hosts)); }
     step("Kubernetes", || kubeadm::cluster(settings + #{ control_planes: [hosts[0]], workers: hosts.extract(1) }))
 } else {
+    require(!site.storage.nfs || site.storage.server != "", "set nfs_server to the share's server, or nfs=false");
     k8s::connect(#{ kubeconfig: kubeconfig })
 };
 output("kubeconfig", cluster.kubeconfig);

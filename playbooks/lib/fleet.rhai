@@ -18,7 +18,10 @@ fn params(environment) {
     let more_nics = param("more_nics", [], "Further NICs of every VM, as for Proxmox.vm", #{ remember: true });
     require(more_nics.all(|nic| type_of(nic) == "map"), `more_nics takes maps, such as { bridge = "vmbr1" }`);
 
-    let subnet = param("vm_subnet", "192.168.30.0/24", "The VMs' network, or nothing for DHCP", #{ remember: true });
+    let subnet = param("vm_subnet", "192.168.30.0/24", "The VMs' network, or nothing for DHCP", #{
+        pattern: `((\d{1,3}\.){3}\d{1,3}/\d\d?)?`,
+        remember: true,
+    });
     let settings = pve::params(subnet);
     settings.vm += #{
         cpus: param("vm_cpus", 2, "CPUs of a VM", #{ min: 1, max: 256, remember: true }),

@@ -30,6 +30,7 @@ fn params(subnet) {
             remember: true,
         }),
     };
+    metallb::keep_clear_of(balancer, #{ "the NFS server": site.storage.server });
     if site.routes.ingress != "none" { site.ingress_ip = metallb::address(balancer, "ingress_ip", site.ingress_ip, 0); }
     if site.watch.syslog {
         site.syslog_ip = metallb::address(balancer, "syslog_ip", site.syslog_ip, 1);

@@ -24,3 +24,10 @@ fn params() {
     kubeadm::check(settings);
     settings
 }
+
+/// Refuses ranges that the machines' own network is in, before those machines are made.
+fn keep_clear_of(settings, subnet) {
+    for name in ["pod_cidr", "service_cidr"] {
+        require(!net::overlaps(settings[name], subnet), `${name} ${settings[name]} overlaps ${subnet}: choose another`);
+    }
+}

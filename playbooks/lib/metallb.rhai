@@ -17,7 +17,11 @@ fn params(subnet) {
         require(subnet != "", "set metallb_pool to free addresses on the nodes' network, or metallb=false");
         pool = `${net::host(subnet, 35)}-${net::host(subnet, 45)}`;
     }
-    #{ pool: pool, addresses: net::range(pool), chart: chart }
+    let addresses = net::range(pool);
+    if subnet != "" && !addresses.all(|one| net::contains(subnet, one)) {
+        warn(`metallb_pool ${pool} is not inside ${subnet}, so only a route to the nodes will reach it`);
+    }
+    #{ pool: pool, addresses: addresses, chart: chart }
 }
 
 /// The address for the variable `name`: the one that was given, else the pool's at `index`, else "".

@@ -30,7 +30,10 @@ fn params(subnet) {
     let files = param("file_storage", "", "The storage for images and ISOs", #{ remember: true });
     let bridge = param("vm_bridge", "vmbr0", "The VMs' bridge", #{ remember: true });
     let vlan = param("vm_vlan", 0, "Their VLAN tag, if any", #{ min: 0, max: 4094, remember: true });
-    let gateway = param("vm_gateway", "", "Their gateway. Default: host 1 of vm_subnet", #{ remember: true });
+    let gateway = param("vm_gateway", "", "Their gateway. Default: host 1 of vm_subnet", #{
+        pattern: `((\d{1,3}\.){3}\d{1,3})?`,
+        remember: true,
+    });
     let dns = param("vm_dns", [], "Their DNS servers. Default: the gateway", #{ remember: true });
     if subnet != "" {
         if gateway == "" { gateway = net::host(subnet, 1); }

@@ -58,6 +58,16 @@ fn a_volume_that_fails_fails_the_job_and_spares_the_others() {
 }
 
 #[test]
+fn a_volume_that_is_written_while_it_is_read_is_read_again() {
+    let Some(pod) = Pod::new() else { return };
+    pod.site.write("share/a_a_1/database", "half");
+    let tar_with_a_writer =
+        r#"tar() { command tar "$@"; [ -e once ] || { touch once; echo whole >share/a_a_1/database; }; }"#;
+    pod.sh(&format!("{tar_with_a_writer}; set -- volumes share; . \"$SCRIPT\"")).ok().says("attempt 1 of 3");
+    pod.sh("tar -xzOf backups/a_a_1/* ./database").ok().stdout("whole\n");
+}
+
+#[test]
 fn etcd_without_a_snapshot_is_no_backup() {
     let Some(pod) = Pod::new() else { return };
     pod.site.write("etcd/pki/ca.key", "key").write("etcd/snapshot.db", "");

@@ -12,7 +12,8 @@ fn plan(variables: &str) -> Ran {
         .env("HL_VAR_KUBECONFIG", "absent")
         .env("HL_VAR_TRY_ROUTES", "false")
         .env("HL_VAR_METALLB_POOL", "192.0.2.35-192.0.2.45")
-        .env("HL_VAR_NFS_SERVER", "nas.test");
+        .env("HL_VAR_NFS_SERVER", "nas.test")
+        .env("HL_SECRET_PROXMOX_TOKEN", "never-sent");
     let flag = |variable: &str| format!(" --{} {variable}", if variable.contains('=') { "var" } else { "vars" });
     site.hl(&format!("plan proxmox-bootstrap --json{}", variables.split_whitespace().map(flag).collect::<String>()))
 }
@@ -70,10 +71,29 @@ fn variables_that_cannot_work_together_are_refused() {
         ("metallb_pool=192.0.2.45-192.0.2.35", "192.0.2.45"),
         ("ingress_ip=192.0.2.46", "outside metallb_pool"),
         ("syslog_ip=192.0.2.35", "must differ"),
+        ("nfs_server=192.0.2.40", "holds the address of the NFS server"),
         ("nfs_server=", "set nfs_server"),
         ("nfs=false", "backups=false"),
         ("nfs=false backups=false", "set storage_class"),
     ] {
         plan(variables).code(2).says(reason);
+    }
+}
+
+#[test]
+fn a_layout_that_cannot_work_is_refused_before_proxmox_is_asked() {
+    let build = "bootstrap_cluster=true kubeconfig= proxmox_url=127.0.0.1:1 proxmox_token_id=hl@pve!test";
+    for (variables, reason) in [
+        ("workers=prime=32", "192.0.2.32 is given to both"),
+        ("workers=prime=36", "holds the address of prime"),
+        ("workers=prime=first", "must be a host number"),
+        ("workers=Prime=33", "use lower case"),
+        ("workers=bumblebee=33", "both the control plane and a worker"),
+        ("control_plane_host=1", "is the gateway"),
+        ("vm_gateway=192.0.2.40", "holds the address of the gateway"),
+        ("vm_gateway=192.0.3.1", "outside vm_subnet"),
+        ("pod_cidr=192.0.0.0/16", "overlaps 192.0.2.0/24"),
+    ] {
+        plan(&format!("{build} vm_subnet=192.0.2.0/24 {variables}")).code(2).says(reason);
     }
 }

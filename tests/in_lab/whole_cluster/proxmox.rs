@@ -19,7 +19,7 @@ fn proxmox(lab: &Lab, command: &str) -> Value {
     serde_json::from_str(&lab.text(&format!("lab-proxmox {command}"))).unwrap()
 }
 
-/// The requests since the last call that are, or are not, writes.
+/// The writes and the reads since the last call.
 fn requests(lab: &Lab) -> (Vec<Value>, Vec<Value>) {
     let all = proxmox(lab, "requests clear=true");
     all.as_array().unwrap().iter().cloned().partition(|request| request["write"] == true)
@@ -154,4 +154,8 @@ fn the_applications_need_no_proxmox(lab: &Lab) {
     ));
     assert_eq!(changes(&alone.ok()), ["proxmox-bootstrap: Service automation/n8n"]);
     assert_eq!(requests(lab), (vec![], vec![]));
+
+    // The address that is now remembered is the control plane's, which must go on serving.
+    let whole = format!("unset HL_VAR_NFS_SERVER; hl plan {CHECKOUT}/playbooks/proxmox-bootstrap.rhai --exit-code");
+    lab.sh(&whole).ok().says(r#"nfs_server = "192.168.30.32""#).says("==> NFS server");
 }
