@@ -285,3 +285,27 @@
     - path: [controller, enableSnapshotter]
       equals: false
       why: It drops the csi-snapshotter container. v4.5.0 ignores the key.
+
+- template: charts/rke2-coredns.yaml.j2
+  confirmed: []
+  vars: {address: 192.0.2.20, host: rancher.test}
+  expect:
+    - path: [servers]
+      equals:
+        - zones: [{zone: .}]
+          port: 53
+          plugins:
+            - {name: errors}
+            - {name: health, configBlock: lameduck 10s}
+            - {name: ready}
+            - {name: hosts, configBlock: "192.0.2.20 rancher.test\nfallthrough"}
+            - name: kubernetes
+              parameters: cluster.local in-addr.arpa ip6.arpa
+              configBlock: "pods insecure\nfallthrough in-addr.arpa ip6.arpa\nttl 30"
+            - {name: prometheus, parameters: "0.0.0.0:9153"}
+            - {name: forward, parameters: . /etc/resolv.conf}
+            - {name: cache, parameters: 30}
+            - {name: loop}
+            - {name: reload}
+            - {name: loadbalance}
+      why: Helm replaces a list whole, so without the other plugins the cluster would resolve only Rancher's name.
