@@ -87,5 +87,11 @@ fn raw_writes_wait_for_their_task_and_are_neither_planned_nor_repeated() {
     bench.pve.writes();
     bench.run(r#"pve.post("/pools", #{ poolid: "p" });"#).code(1).says("(596)").says("may have taken effect");
     assert_eq!(bench.pve.writes(), ["POST /pools"]);
+    bench.play(
+        r#"ensure("local takes snippets", || "snippets" in pve.get("/storage/local").content,
+            || pve.put("/storage/local", #{ content: "iso,snippets" }));"#,
+    );
+    bench.site.hl(RUN).ok();
+    bench.is_settled();
     bench.run(r#"pve.get("/nodes/pve/qemu/999/config");"#).code(1).says("999.conf' does not exist");
 }

@@ -50,6 +50,29 @@ fn a_guest_is_entered_by_the_keys_in_its_seed_and_explains_its_boot() {
 }
 
 #[test]
+fn a_containers_host_key_is_pinned_until_it_is_made_anew() {
+    let (Some(bench), Some(sshd)) = (Bench::empty("9"), Sshd::start()) else { return };
+    sshd.on_login("PATH=$HOME:$PATH");
+    install(&sshd, "sudo", r#"shift; exec "$@""#);
+    install(&sshd, "cloud-init", "exit 127");
+    bench.pve.control("file", json!({ "volid": "local:vztmpl/debian.tar.zst", "text": "hl lab container template\n" }));
+    let here = format!(r#"nics: [#{{ address: "127.0.0.1/8" }}], ssh_port: {}, user: "{}""#, sshd.port, sshd.user);
+    let dns =
+        |more: &str| format!(r#"pve.container("dns", #{{ template: "local:vztmpl/debian.tar.zst", {here}, {more} }})"#);
+    bench.run(&dns(r#"wait: "none""#)).ok();
+    let requests = bench.pve.requests();
+    let keys = requests.iter().find_map(|request| request["params"]["ssh-public-keys"].as_str());
+    fs::write(sshd.path("authorized_keys"), keys.unwrap()).unwrap();
+
+    let site = bench.play(&format!(r#"{}.host.query("true");"#, dns("")));
+    site.hl("run site.rhai").ok();
+    site.hl("ssh dns true").ok();
+    sshd.new_key("host_key", "ed25519");
+    site.hl("run site.rhai").code(1).says("has changed");
+    site.hl("run site.rhai --replace dns --yes").ok();
+}
+
+#[test]
 fn snippets_give_each_vm_its_own_data_and_go_with_it() {
     for profile in PROFILES {
         let (Some(bench), Some(node)) = (Bench::new(profile), Sshd::start()) else { return };

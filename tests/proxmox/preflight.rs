@@ -53,35 +53,52 @@ fn all_that_the_cluster_lacks_is_listed() {
 
 #[test]
 fn the_commands_that_it_prints_grant_all_that_a_run_and_a_destroy_need() {
-    for (profile, agent) in [("9", "VM.GuestAgent.Audit"), ("8.4", "VM.Monitor")] {
+    for (profile, agent, is_built) in [("9", "VM.GuestAgent.Audit", false), ("8.4", "VM.Monitor", true)] {
         let Some(mut bench) = Bench::empty(profile) else { return };
         bench.pve.control("storage", json!({ "storage": "local", "content": "iso,import" }));
+        if is_built {
+            let config = json!({ "ide2": "local-lvm:cloudinit", "serial0": null, "vga": null });
+            bench.pve.control("guest", json!({ "vmid": 9000, "template": true, "config": config }));
+        }
+        let at_first = bench.world();
         bench.pve.control("token", json!({ "name": "least", "privileges": [] }));
         bench.connection = r#"node: "pve", token_id: "hl@pve!least""#.to_owned();
         let site = bench.play(&format!(
             r#"
             let image = #{{ {IMAGE} }};
             let web = usual + #{{ id: 101, cpus: 2, memory: "1G", disk: "5G", pool: "lab", wait: "address", nics: [#{{ vlan: 30 }}] }};
-            pve.preflight(#{{ templates: #{{ "9000": image }}, vms: #{{ web: web }} }});
-            pve.template(9000, image);
+            let templates = if {is_built} {{ #{{}} }} else {{ #{{ "9000": image }} }};
+            pve.preflight(#{{ templates: templates, vms: #{{ web: web }} }});
+            for options in templates.values() {{ pve.template(9000, options); }}
             pve.vm("web", web);
             "#
         ));
-        let refusal = site.hl("run site.rhai").code(1).says("hl@pve!least lacks privileges").says(agent).stderr;
-        let grants =
-            regex::Regex::new(r"pveum acl modify (\S+) --roles (\S+) --users 'hl@pve' --tokens 'hl@pve!least'")
-                .unwrap();
-        for (_, [path, role]) in grants.captures_iter(&refusal).map(|grant| grant.extract()) {
-            let privileges =
-                refusal.split(&format!("pveum role add {role} --privs ")).nth(1).unwrap().split(' ').next().unwrap();
-            bench.pve.control(
-                "token",
-                json!({ "name": "least", "path": path, "privileges": Vec::from_iter(privileges.split(',')) }),
-            );
+        let grant = |refusal: &str| {
+            let grants =
+                regex::Regex::new(r"pveum acl modify (\S+) --roles (\S+) --users 'hl@pve' --tokens 'hl@pve!least'")
+                    .unwrap();
+            for (_, [path, role]) in grants.captures_iter(refusal).map(|grant| grant.extract()) {
+                let privileges = refusal
+                    .split(&format!("pveum role add {role} --privs "))
+                    .nth(1)
+                    .unwrap()
+                    .split(' ')
+                    .next()
+                    .unwrap();
+                bench.pve.control(
+                    "token",
+                    json!({ "name": "least", "path": path, "privileges": Vec::from_iter(privileges.split(',')) }),
+                );
+            }
+        };
+        grant(&site.hl("run site.rhai").code(1).says("hl@pve!least lacks privileges").says(agent).stderr);
+        if is_built {
+            // What a template needs shows only once it may be seen.
+            grant(&site.hl("run site.rhai").code(1).says("VM.Config.HWType").stderr);
         }
         site.hl("run site.rhai").ok();
         bench.is_settled();
         site.hl(DESTROY).ok();
-        assert_eq!(bench.world(), "[[],[],[],[]]");
+        assert_eq!(bench.world(), at_first);
     }
 }
