@@ -53,6 +53,8 @@ fn all_that_the_cluster_lacks_is_listed() {
 
 #[test]
 fn the_commands_that_it_prints_grant_all_that_a_run_and_a_destroy_need() {
+    let grants =
+        regex::Regex::new(r"pveum acl modify (\S+) --roles (\S+) --users 'hl@pve' --tokens 'hl@pve!least'").unwrap();
     for (profile, agent, is_built) in [("9", "VM.GuestAgent.Audit", false), ("8.4", "VM.Monitor", true)] {
         let Some(mut bench) = Bench::empty(profile) else { return };
         bench.pve.control("storage", json!({ "storage": "local", "content": "iso,import" }));
@@ -74,9 +76,6 @@ fn the_commands_that_it_prints_grant_all_that_a_run_and_a_destroy_need() {
             "#
         ));
         let grant = |refusal: &str| {
-            let grants =
-                regex::Regex::new(r"pveum acl modify (\S+) --roles (\S+) --users 'hl@pve' --tokens 'hl@pve!least'")
-                    .unwrap();
             for (_, [path, role]) in grants.captures_iter(refusal).map(|grant| grant.extract()) {
                 let privileges = refusal
                     .split(&format!("pveum role add {role} --privs "))
