@@ -2,7 +2,9 @@
 # Written by hl. Starts this member of etcd. One that has no data joins the others if they are running already.
 set -eu
 
-others() { etcdctl --endpoints "$OTHERS" --cacert "$ETCD_TRUSTED_CA_FILE" --cert "$ETCD_CERT_FILE" --key "$ETCD_KEY_FILE" "$@"; }
+others() {
+  etcdctl --endpoints "$OTHERS" --cacert "$ETCD_TRUSTED_CA_FILE" --cert "$ETCD_CERT_FILE" --key "$ETCD_KEY_FILE" "$@"
+}
 
 if [ ! -d "$ETCD_DATA_DIR/member/wal" ] && others get quorum >/dev/null 2>&1; then
   # A line is: ID, status, name, peer URL, client URL.

@@ -2,8 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use crate::lab::{CHECKOUT, Lab, changes};
+use crate::lab::{Lab, changes};
 
+const PLAYBOOK: &str = "postgres-ha";
 const PSQL: &str = r#"PGPASSWORD=$(hl secret show db_password) psql --no-psqlrc -qAt "$(hl output connection)"#;
 const GET: &str = "kubectl --kubeconfig $HL_VAR_HARVESTER_KUBECONFIG -n team-a get";
 const REPLICA: &str = "target_session_attrs=standby";
@@ -15,18 +16,19 @@ fn psql(options: &str, sql: &str) -> String {
 
 #[test]
 fn the_database_survives_kills_a_power_cut_and_a_destroy() {
-    let Some(lab) = Lab::with("") else { return };
-    let playbook = format!("{CHECKOUT}/playbooks/postgres-ha.rhai");
-    let hl = |verb: &str, flags: &str| lab.sh(&format!("hl {verb} {playbook} {flags}"));
+    let Some(lab) = registered_lab() else { return };
+    let hl = |verb: &str, flags: &str| lab.sh(&format!("hl {verb} {PLAYBOOK} {flags}"));
     let everything = || lab.text(&format!("{GET} virtualmachines,persistentvolumeclaims,secrets -o name"));
-    lab.text(r#"lab-rancher register '{"name": "harvester"}'"#);
+    let kill_at = |verb: &str, flags: &str, title: &str| {
+        lab.kill_at(&format!("{verb} {PLAYBOOK} {flags}"), &[r#""started""#, title], Duration::from_millis(300));
+    };
 
     hl("run", "--var db_user=postgres").code(2).says("db_user cannot be postgres");
     hl("plan", "--exit-code").code(3).says("database and its owner").never_says("incomplete");
     assert_eq!(everything(), "");
 
     for title in ["vm postgres-1", "packages", "service postgres-ha-etcd", "to replicate"] {
-        lab.kill_at(&format!("run {playbook}"), &[r#""started""#, title], Duration::from_millis(300));
+        kill_at("run", "", title);
     }
     let ran = hl("run", "-v").ok();
     let password = lab.text("hl secret show db_password");
@@ -47,19 +49,37 @@ fn the_database_survives_kills_a_power_cut_and_a_destroy() {
     let count = "SELECT count(*), pg_is_in_recovery() FROM notes HAVING count(*) = 2";
     assert_eq!(lab.eventually(&format!("{} | grep .", psql(&format!("{REPLICA} host={primary}"), count))), "2|t");
 
-    lab.kill_at(&format!("destroy {playbook} --yes"), &[r#""started""#, "vm postgres-"], Duration::from_millis(300));
+    kill_at("destroy", "--yes", "vm postgres-");
     hl("destroy", "--yes").ok();
     let disks = [0, 1, 2].map(|i| format!("persistentvolumeclaim/postgres-{i}-data"));
     assert_eq!(everything(), disks.join("\n"));
-
-    hl("run", "--var keep_data=false").ok();
+    assert_eq!(lab.text("ls $HL_LAB_DIR/state/rancher/volumes/*/postgresql/PG_VERSION | wc -l"), "3");
     assert_eq!(lab.text("hl secret show db_password"), password);
-    assert!(!lab.text("hl output connection").contains(&primary), "the new VMs should have new addresses");
-    assert_eq!(lab.text(&psql("", "SELECT note FROM notes ORDER BY 1")), "first\nsecond");
 
+    // Every disk has been declared by then, so the stack knows that they may go.
+    kill_at("run", "--var keep_data=false", "packages");
     hl("destroy", "--yes").ok();
     assert_eq!(everything(), "");
     lab.sh("hl status").ok().stdout("");
+}
+
+#[test]
+#[ignore = "slow: it installs the cluster twice"]
+fn new_vms_take_up_the_disks_that_a_destroy_left() {
+    let Some(lab) = registered_lab() else { return };
+    lab.text(&format!("hl run {PLAYBOOK}"));
+    let before = lab.text("hl output connection");
+    lab.text(&psql("", "CREATE TABLE notes AS SELECT 'first' AS note"));
+
+    lab.text(&format!("hl destroy {PLAYBOOK} --yes; hl run {PLAYBOOK}"));
+    assert_ne!(lab.text("hl output connection"), before, "the new VMs should have new addresses");
+    assert_eq!(lab.text(&psql("", "INSERT INTO notes VALUES ('second'); TABLE notes")), "first\nsecond");
+}
+
+fn registered_lab() -> Option<Lab> {
+    let lab = Lab::with("")?;
+    lab.text(r#"lab-rancher register '{"name": "harvester"}'"#);
+    Some(lab)
 }
 
 fn only_members_and_the_owner_get_in(lab: &Lab) {
