@@ -31,7 +31,7 @@ fn the_database_survives_kills_a_power_cut_and_a_destroy() {
         kill_at("run", "", title);
     }
     let ran = hl("run", "-v").ok();
-    let password = lab.text("hl secret show db_password");
+    let password = lab.text("hl secret show db_password --stack postgres-ha");
     ran.never_says(&password);
     assert_eq!(changes(&hl("run", "--json").ok()), [""; 0]);
 
@@ -54,7 +54,7 @@ fn the_database_survives_kills_a_power_cut_and_a_destroy() {
     let disks = [0, 1, 2].map(|i| format!("persistentvolumeclaim/postgres-{i}-data"));
     assert_eq!(everything(), disks.join("\n"));
     assert_eq!(lab.text("ls $HL_LAB_DIR/state/rancher/volumes/*/postgresql/PG_VERSION | wc -l"), "3");
-    assert_eq!(lab.text("hl secret show db_password"), password);
+    assert_eq!(lab.text("hl secret show db_password --stack postgres-ha"), password);
 
     // Every disk has been declared by then, so the stack knows that they may go.
     kill_at("run", "--var keep_data=false", "packages");
