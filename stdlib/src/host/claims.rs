@@ -1,9 +1,9 @@
 //! Notices a path that one run declares in two ways, which would undo each other on every run.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
-use hl_engine::{Cx, Key};
+use hl_engine::{Cx, Key, locked};
 
 use super::{Attributes, Host};
 
@@ -40,7 +40,7 @@ impl Claim {
     /// Warns if it contradicts an earlier one. `path` has its links followed.
     pub fn stake(self, cx: &Cx, host: &Host, path: &str) {
         let claims = cx.shared::<Claims>();
-        let mut claims = claims.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut claims = locked(&claims.0);
         for (aspect, value) in self.0 {
             let earlier = claims.entry((host.key.clone(), path.to_owned(), aspect)).or_insert(Some(value.clone()));
             if let Some(earlier) = earlier.take_if(|earlier| *earlier != value) {

@@ -24,6 +24,9 @@ pub fn what_the_host_refuses_is_not_written_down(machine: &Machine) {
     machine.sh("mkdir -p /opt/d/m && mount -t tmpfs tmpfs /opt/d/m && ln -s /etc/shadow /opt/d/authorized_keys
         useradd --home-dir /home/eve --create-home eve && ln -s /opt/d /home/eve/.ssh");
     let before = machine.sh(CONFIGURATION);
+    let docker = r#"url: "https://download.docker.com/linux/debian", suites: ["bookworm"], components: ["stable"]"#;
+    let mirror = r#"url: "http://mirror.lab.test/debian", suites: ["/"]"#;
+    let signed = |source: &str, key: &str| format!(r#"apt_repository("bad", #{{ {source}, key: "{key}" }})"#);
     machine.refuses(&[
         (r#"sysctl("net.ipv4.no_such", 1)"#, "does not take effect"),
         (r#"sysctl("net.ipv4.ip_default_ttl", "many")"#, "does not take effect"),
@@ -35,6 +38,10 @@ pub fn what_the_host_refuses_is_not_written_down(machine: &Machine) {
         (r#"timer("apt-daily", #{ command: "true", schedule: "daily" })"#, "is not valid"),
         (r#"unit("sshd.service", "")"#, "cannot look at"),
         (r#"apt_repository("bad", #{ url: "https://download.docker.com/none", suites: ["/"] })"#, "is not valid"),
+        (&signed(docker, r"-----BEGIN PGP PUBLIC KEY BLOCK-----\n"), "bad.asc is not valid"),
+        // The machine has this source already, with other keys.
+        (&signed(mirror, &machine.sh("cat /etc/apt/trusted.gpg.d/lab.asc").replace('\n', r"\n")), "is not valid"),
+        (r#"mount("/opt/d/m", #{ source: "tmpfs", type: "ext4" })"#, "tmpfs is mounted at /opt/d/m, not ext4"),
         (r#"user("carl", #{ shell: "/bin/no-such" })"#, "cannot set up the user"),
         (r#"authorized_key("nobody-here", read_file("ann.pub"))"#, "there is no user"),
         (r#"authorized_key("eve", read_file("ann.pub"))"#, "lead out of its home"),
@@ -84,4 +91,21 @@ pub fn what_is_in_use_or_was_there_stays(machine: &Machine) {
     machine.destroy().says("/home/busy stays");
     let left = "id -Gn eve; getent passwd eve busy | cut -d: -f5; getent group busy; grep -h -e /media/ -e /opt/ /etc/fstab /proc/mounts | cut -d' ' -f2";
     assert_eq!(machine.sh(left), "eve\nEve\n/opt/d/m");
+}
+
+pub fn a_mount_changes_its_source_only_for_one_that_works(machine: &Machine) {
+    machine.sh(
+        "for name in one two; do mkdir /opt/$name && touch /opt/$name/$name; done; mkdir /media/m; touch /media/m/own",
+    );
+    let run = |source: &str| {
+        machine.play(&format!(r#"host.mount("/media/m", #{{ source: "/opt/{source}", options: "bind" }});"#)).hl("run")
+    };
+    let look = || machine.sh("ls /media/m; grep /media/m /etc/fstab; :");
+    run("one").ok().says("the mount hides what was in /media/m");
+    run("none").code(1).says("cannot mount /opt/none");
+    assert_eq!(look(), "one\n/opt/one /media/m auto bind 0 0");
+    run("two").ok();
+    assert_eq!(look(), "two\n/opt/two /media/m auto bind 0 0");
+    machine.destroy();
+    assert_eq!(look(), "own");
 }

@@ -29,6 +29,7 @@ fn host_resources_and_examples_work_on_a_real_machine() {
     guards::what_the_host_refuses_is_not_written_down(&machine);
     guards::nothing_locks_hl_out(&machine);
     guards::what_is_in_use_or_was_there_stays(&machine);
+    guards::a_mount_changes_its_source_only_for_one_that_works(&machine);
     busybox::resources(&machine);
     examples::all(&machine);
     dnf::packages(&machine);

@@ -42,6 +42,7 @@ pub struct MountState {
     mounted: Mounted,
     /// The kernel's view.
     source: String,
+    kind: String,
     options: String,
     /// The topmost directory that is, or was, made for it.
     made: Option<String>,
@@ -88,19 +89,28 @@ impl Mount {
         }
         let is_new_source = listed.is_some_and(|listed| listed.source != entry.source);
         let lacks = |flag: &&str| entry.has(flag) && !state.options.split(',').any(|option| option == *flag);
+        // No mount of hl's has shown that the line would work at the next boot.
+        let is_untried = listed.is_none() && state.was_mounted;
+        let is_new_kind = is_untried || listed.is_some_and(|listed| listed.kind != entry.kind);
+        let refusal = |found: &str, declared: &str| {
+            Err(Error::new(format!("{found} is mounted at {}, not {declared}", entry.point))
+                .hint("hl does not unmount what fstab does not name; declare what is there, or unmount it first"))
+        };
         Ok(match state.mounted {
             Mounted::Nothing => Some(("attach", Change::new("state", "not mounted", "mounted"))),
             Mounted::Perhaps | Mounted::Other if is_new_source => Some(("replace", Change::named("mount anew"))),
-            Mounted::Other => {
-                return Err(Error::new(format!(
-                    "{} is mounted at {}, not {}",
-                    state.source, entry.point, entry.source
-                ))
-                .hint("hl does not unmount what fstab does not name; unmount it first"));
-            }
+            Mounted::Perhaps if is_untried => return refusal(&state.source, &entry.source),
+            Mounted::Other => return refusal(&state.source, &entry.source),
+            _ if is_new_kind && !self.could_be(&state.kind) => return refusal(&state.kind, &entry.kind),
             _ if listed.is_some_and(|it| it.options != entry.options) => Some(("reset", Change::named("remount"))),
+            _ if is_untried && entry.options != "defaults" => Some(("adjust", Change::named("remount"))),
             _ => FLAGS.iter().any(lacks).then(|| ("adjust", Change::named("remount"))),
         })
+    }
+
+    /// Whether the kernel may call the declared type so, as it calls nfs nfs4.
+    fn could_be(&self, kind: &str) -> bool {
+        matches!(self.kind(), "auto" | "bind") || kind.starts_with(self.kind()) || kind.starts_with("fuse")
     }
 }
 
@@ -120,6 +130,7 @@ impl MountState {
             listed,
             mounted,
             source: fields.get("source").to_owned(),
+            kind: fields.get("type").to_owned(),
             options: fields.get("options").to_owned(),
             made: recorded.and_then(|record| record.made.clone()).or(made),
             was_mounted: mounted != Mounted::Nothing && recorded.is_none_or(|record| record.was_mounted),
@@ -235,6 +246,9 @@ mod tests {
             ("nas:/a /m/ nfs noexec", "mounted=same\noptions=ro", Ok(Some("reset"))),
             ("nas:/b /m nfs ro", "mounted=perhaps", Ok(Some("replace"))),
             ("nas:/b /m nfs ro", "mounted=same\noptions=ro", Ok(None)),
+            ("", "mounted=same\ntype=nfs4\noptions=ro", Ok(Some("adjust"))),
+            ("", "mounted=perhaps\ntype=nfs4", Err(())),
+            ("nas:/a /m cifs ro", "mounted=same\ntype=cifs", Err(())),
             (line, "mounted=other", Err(())),
             ("", "mounted=other", Err(())),
         ] {

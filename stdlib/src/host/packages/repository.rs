@@ -3,8 +3,10 @@
 use hl_engine::{Cx, Error, Result};
 use serde_json::json;
 
-use crate::host::{File, Host, digest};
+use crate::host::{File, Host, digest, quote};
 use crate::http;
+
+const TRIAL: &str = include_str!("../scripts/apt-source-check.sh");
 
 pub struct SigningKey {
     content: Vec<u8>,
@@ -49,7 +51,7 @@ pub struct AptRepository {
 }
 
 impl AptRepository {
-    /// The key's file if there is one, then the source's. apt tries the source before it is installed.
+    /// The key's file if there is one, then the source's. apt tries the two together before either is installed.
     pub fn files(&self, cx: &Cx, host: &Host, key: Option<SigningKey>) -> Result<Vec<File>> {
         let Self { name, url, suites, components, architectures } = self;
         let key = key.map(|key| File::new(host, format!("/etc/apt/keyrings/{name}.{}", key.extension), key.content));
@@ -58,9 +60,12 @@ impl AptRepository {
             "key": key.as_ref().map(|key| &key.path),
         });
         let text = cx.template("host/apt.sources.j2", variables)?;
-        let mut source = File::new(host, format!("/etc/apt/sources.list.d/{name}.sources"), text);
-        source.validate = Some(format!("name={name}\n{}", include_str!("../scripts/apt-source-check.sh")));
-        Ok(key.into_iter().chain([source]).collect())
+        let tried = |file: File| {
+            let arguments = quote::words([name, &text, &file.path]);
+            File { validate: Some(format!("set -- {arguments}\n{TRIAL}")), ..file }
+        };
+        let source = File::new(host, format!("/etc/apt/sources.list.d/{name}.sources"), text.as_str());
+        Ok(key.into_iter().chain([source]).map(tried).collect())
     }
 
     /// Nothing may add a field to the file, or make one that apt cannot read.

@@ -3,9 +3,9 @@
 PATH=$PATH:/usr/sbin:/sbin
 point=$2 source=$3 type=$4 more=$5
 
-# Sets $mounted to same, perhaps, other or nothing, and $now_source and $now_options, from the topmost mount.
+# Sets $mounted to same, perhaps, other or nothing, and the three $now_ variables, from the topmost mount.
 compare() {
-  mounted='' now_source='' now_options=''
+  mounted='' now_source='' now_type='' now_options=''
   # Not the point itself, where a share that is down would hang.
   real=$(cd -P "${point%/*}/" 2>/dev/null && pwd) || return 0
   real=${real%/}/${point##*/}
@@ -22,7 +22,7 @@ compare() {
     [ ! "$source" -ef "$point" ] || mounted=same
   elif [ -b "$device" ] && [ "$now_type" != btrfs ]; then
     [ "$(readlink -f "$device")" != "$(readlink -f "$now_source")" ] || mounted=same
-  elif [ "$source" = "$now_source" ] || [ "$type:$now_type" = tmpfs:tmpfs ]; then
+  elif [ "${device%/}" = "${now_source%/}" ] || [ "$type:$now_type" = tmpfs:tmpfs ]; then
     mounted=same
   else
     case $now_type in "$type"* | fuse*) mounted=perhaps ;; *) [ "$type" != auto ] || mounted=perhaps ;; esac
@@ -34,7 +34,7 @@ status() {
   absent='' path=$point
   while [ -z "$mounted" ] && [ -n "$path" ] && [ ! -e "$path" ]; do absent=$path path=${path%/*}; done
   [ -n "$mounted" ] || [ ! -L "$point" ] || hl_fail "$point is a link; name the directory that it leads to"
-  printf '%s\n' "mounted=$mounted" "source=$now_source" "options=$now_options" "absent=$absent"
+  printf '%s\n' "mounted=$mounted" "source=$now_source" "type=$now_type" "options=$now_options" "absent=$absent"
 }
 
 prepare() {
@@ -59,8 +59,12 @@ attach() {
   [ -z "$hidden" ] || echo hidden
 }
 
+# If the new one fails, the old one comes back from fstab.
 replace() {
-  umount "$point" && attach
+  umount "$point" || exit
+  (attach) && return
+  mount "$point" >&2
+  return 1
 }
 
 adjust() {
