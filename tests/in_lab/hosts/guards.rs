@@ -23,6 +23,7 @@ impl Machine<'_> {
 pub fn what_the_host_refuses_is_not_written_down(machine: &Machine) {
     machine.sh("mkdir -p /opt/d/m && mount -t tmpfs tmpfs /opt/d/m && ln -s /etc/shadow /opt/d/authorized_keys
         useradd --home-dir /home/eve --create-home eve && ln -s /opt/d /home/eve/.ssh");
+    machine.sh("sed -i 's|^deb |&[signed-by=/etc/apt/trusted.gpg.d/lab.asc] |' /etc/apt/sources.list");
     let before = machine.sh(CONFIGURATION);
     let docker = r#"url: "https://download.docker.com/linux/debian", suites: ["bookworm"], components: ["stable"]"#;
     let mirror = r#"url: "http://mirror.lab.test/debian", suites: ["/"]"#;
@@ -39,7 +40,7 @@ pub fn what_the_host_refuses_is_not_written_down(machine: &Machine) {
         (r#"unit("sshd.service", "")"#, "cannot look at"),
         (r#"apt_repository("bad", #{ url: "https://download.docker.com/none", suites: ["/"] })"#, "is not valid"),
         (&signed(docker, r"-----BEGIN PGP PUBLIC KEY BLOCK-----\n"), "bad.asc is not valid"),
-        // The machine has this source already, with other keys.
+        // The machine has this source already, with its key in another file.
         (&signed(mirror, &machine.sh("cat /etc/apt/trusted.gpg.d/lab.asc").replace('\n', r"\n")), "is not valid"),
         (r#"mount("/opt/d/m", #{ source: "tmpfs", type: "ext4" })"#, "tmpfs is mounted at /opt/d/m, not ext4"),
         (r#"user("carl", #{ shell: "/bin/no-such" })"#, "cannot set up the user"),
