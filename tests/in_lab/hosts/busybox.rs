@@ -39,7 +39,7 @@ const WITH_APK: [Case; 2] = [
 pub fn resources(machine: &Machine) {
     let Some(busybox) = program("busybox") else { return };
     machine.lab.site.write("apk", include_str!("apk"));
-    for (name, source) in [("busybox", busybox.to_str().unwrap()), ("apk", "apk")] {
+    for (name, source) in [("busybox", &*busybox.to_string_lossy()), ("apk", "apk")] {
         machine
             .lab
             .text(&format!("multipass exec a -n -- sudo sh -c 'mkdir -p /box/bin; cat >/box/bin/{name}' <{source}"));
