@@ -2,7 +2,9 @@
 import "lib/harvester" as tenant;
 import "lib/rke2" as rke2;
 
-let name = param("cluster_name", "guest", "The cluster's name in Rancher", #{ pattern: "[a-z][a-z0-9-]{0,38}[a-z0-9]" });
+let name = param("cluster_name", "guest", "The cluster's name in Rancher", #{
+    pattern: "[a-z][a-z0-9-]{0,38}[a-z0-9]",
+});
 stack(`${name}-cluster`);
 
 let site = tenant::params();

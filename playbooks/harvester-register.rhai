@@ -1,11 +1,16 @@
 //! Registers a Harvester with Rancher, ready for guest clusters. Each Harvester has a stack of its own.
 import "lib/rancher" as management;
 
-let name = param("harvester", "harvester", "The Harvester's name in Rancher", #{ pattern: "[a-z]([a-z0-9-]{0,38}[a-z0-9])?" });
+let name = param("harvester", "harvester", "The Harvester's name in Rancher", #{
+    pattern: "[a-z]([a-z0-9-]{0,38}[a-z0-9])?",
+});
 stack(`${name}-register`);
 
 let hci = harvester::connect(#{
-    kubeconfig: param("harvester_kubeconfig", (), "The path of Harvester's own kubeconfig", #{ type: "path", remember: true }),
+    kubeconfig: param("harvester_kubeconfig", (), "The path of Harvester's own kubeconfig", #{
+        type: "path",
+        remember: true,
+    }),
     context: param("harvester_context", "", "Its context, if not the current one", #{ remember: true }),
 });
 let extension = param("extension_version", "1.7.1", "The version of Harvester's UI extension", #{ remember: true });

@@ -17,7 +17,9 @@ let address = param("rancher_address", "", "Its IP address, if not the one that 
 let values = #{
     hostname: hostname,
     replicas: param("rancher_replicas", 3, "Rancher's pods", #{ min: 1, max: 9, remember: true }),
-    ingress: #{ ingressClassName: param("ingress_class", "", "The ingress class, if not the default", #{ remember: true }) },
+    ingress: #{
+        ingressClassName: param("ingress_class", "", "The ingress class, if not the default", #{ remember: true }),
+    },
     bootstrapPassword: password("rancher_bootstrap"),
 };
 let cert_manager = mirror::chart("https://charts.jetstack.io", "cert-manager",
@@ -29,7 +31,11 @@ step("cert-manager", || helm::release(cluster, "cert-manager", cert_manager + #{
     namespace: "cert-manager",
     values: #{ crds: #{ enabled: true } },
 }));
-step("Rancher", || helm::release(cluster, "rancher", chart + #{ namespace: "cattle-system", values: values, timeout: "15m" }));
+step("Rancher", || helm::release(cluster, "rancher", chart + #{
+    namespace: "cattle-system",
+    values: values,
+    timeout: "15m",
+}));
 
 let server = step("First login", || rancher::connect(`https://${hostname}:${port}`, #{
     runs_on: cluster,

@@ -35,7 +35,7 @@ fn connect(settings, token) {
 private fn installed(settings) {
     let found = #{};
     try { found = outputs(settings.stack); } catch {}
-    require("url" in found, `set rancher_url, or run rancher-bootstrap first: the stack ${settings.stack} has no output url`);
+    require("url" in found, `set rancher_url, or run rancher-bootstrap first: ${settings.stack} has no output url`);
     settings.url = found.url;
     if settings.address == "" { settings.address = found.address; }
     if settings.ca == "" && settings.fingerprint == "" && !settings.insecure { settings.ca = found.ca; }

@@ -15,7 +15,9 @@ fn params() {
             memory: param("memory", "8Gi", "Its memory", #{ type: "size", min: "4Gi", remember: true }),
             disk: param("disk", "40Gi", "Its disk", #{ type: "size", min: "20Gi", remember: true }),
         },
-        credential: param("cloud_credential", "", "A cloud credential's id, if not one of its own", #{ remember: true }),
+        credential: param("cloud_credential", "", "A cloud credential's id, if not one of its own", #{
+            remember: true,
+        }),
         timeout: param("patience", "30m", "How long the cluster may take to be ready", #{ type: "duration" }),
     }
 }
@@ -41,8 +43,9 @@ fn cluster(server, site, name, settings) {
 /// Where DNS does not know Rancher, both the nodes and their pods have to be told its address.
 private fn resolving(server) {
     if server.address == "" { return #{}; }
+    let line = `${server.address} ${server.host}` + "\n";
     #{
-        cloud_init: #{ write_files: [#{ path: "/etc/hosts", append: true, content: `${server.address} ${server.host}` + "\n" }] },
+        cloud_init: #{ write_files: [#{ path: "/etc/hosts", append: true, content: line }] },
         chart_values: #{ "rke2-coredns": from_yaml(template("charts/rke2-coredns.yaml.j2", server)) },
     }
 }

@@ -9,7 +9,7 @@ use crate::chart_repository::ChartRepository;
 use crate::support::Site;
 use crate::world::*;
 
-pub const BOOTSTRAP: &str = "run rancher-bootstrap --json";
+const BOOTSTRAP: &str = "run rancher-bootstrap --json";
 
 pub fn path_with_helm() -> OsString {
     let rest = std::env::var_os("PATH").unwrap_or_default();

@@ -23,7 +23,8 @@ fn any_cluster_is_imported_and_then_reached_through_rancher() {
     let (site, before) = (site.env("PATH", crate::bootstrap::path_with_helm()), world.describe());
     let notes = || world.names(FIRST, "/api/v1/namespaces/default/configmaps");
 
-    site.hl(RUN).changed(4);
+    site.hl(RUN).changed(4).never_says("********");
+    assert!(!site.tree("state").contains("withheld"), "Rancher's URL is taken for a secret");
     assert_eq!(notes(), ["applied", "from-helm"]);
     assert!(!site.tree("state").contains(world.text("admin_token")));
     world.is_at_rest(&site, RUN);

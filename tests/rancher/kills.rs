@@ -3,22 +3,31 @@
 use serde_json::json;
 
 use crate::guests::BUILD;
-use crate::support::Site;
 use crate::support::interrupt::survives_every_kill;
+use crate::support::{Site, eventually};
 use crate::world::*;
 
 /// Runs a command again after each kill, until it ends by itself. Gives the number of kills.
 fn stumble_through(world: &World, site: &Site, command: &str) -> usize {
-    let (mut kills, mut skip) = (0, 0);
+    let mut survived: Vec<String> = Vec::new();
     loop {
-        let before = site.hl("status -v").stdout + &world.describe();
-        if let Some(ran) = world.kill_at_write(site, command, skip) {
+        let any_other = format!("^(?!({})$)", survived.join("|"));
+        world.fault("hang-after", "WRITE", &any_other);
+        // Quiet, as nobody reads its output until it has ended.
+        let mut hl = site.command(&command.replace("--json", "-q")).spawn().unwrap();
+        let mut hanging = None;
+        eventually("a write", || {
+            hanging = world.requests().into_iter().find(|request| request["fault"] == "hang-after");
+            hanging.is_some() || hl.try_wait().unwrap().is_some()
+        });
+        hl.kill().unwrap();
+        let ran = site.ran(&hl.wait_with_output().unwrap());
+        world.tell(json!({ "do": "clear-faults" }));
+        let Some(write) = hanging else {
             ran.ok();
-            return kills;
-        }
-        // A write that leaves nothing to show for it, such as a login, is made again by the next run.
-        skip = if site.hl("status -v").stdout + &world.describe() == before { skip + 1 } else { 0 };
-        kills += 1;
+            return survived.len();
+        };
+        survived.push(regex::escape(write["path"].as_str().unwrap()));
     }
 }
 
@@ -26,9 +35,9 @@ fn survives_a_kill_at_each_write(world: &World, site: &Site, run: &str, destroy:
     let at_first = world.describe();
     site.hl(run).ok();
     let at_last = world.describe();
-    assert!(stumble_through(world, site, destroy) > 3);
+    assert!(stumble_through(world, site, destroy) >= 5);
     assert_eq!(world.describe(), at_first);
-    assert!(stumble_through(world, site, run) > 3);
+    assert!(stumble_through(world, site, run) >= 5);
     assert_eq!(world.describe(), at_last);
     world.is_at_rest(site, run);
 }
@@ -46,9 +55,19 @@ fn a_guest_goes_on_from_any_write() {
     survives_a_kill_at_each_write(&world, &world.site().env("HL_VAR_WORKERS", "0"), BUILD, "destroy --yes --json");
 }
 
-/// It takes minutes, so it runs only when asked for: `cargo test --workspace --test rancher -- --ignored`.
+/// These take minutes, so they run only when asked for: `cargo test --workspace --test rancher -- --ignored`.
 mod at_every_moment {
     use super::*;
+
+    #[test]
+    #[ignore = "slow"]
+    fn rancher_bootstrap() {
+        let Some(world) = World::with(json!({ "first_run": true, "installed": false })) else { return };
+        let site = (crate::bootstrap::site(&world).env("HL_SECRET_RANCHER_PASSWORD", "the-final-password"))
+            .env("HL_SECRET_RANCHER_BOOTSTRAP", "the-first-password");
+        let installed = || ["/apis/apps/v1/deployments", "/api/v1/secrets"].map(|path| world.names("local", path));
+        survives_every_kill(&site, "rancher-bootstrap", || format!("{:?}", installed()));
+    }
 
     #[test]
     #[ignore = "slow"]

@@ -9,7 +9,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use serde_json::{Value, json};
 
 use crate::api_server::tool;
-use crate::support::{Ran, Site, eventually};
+use crate::support::Site;
 
 pub const REGISTER: &str = "run harvester-register --json";
 pub const LEAVE: &str = "destroy --stack harvester-register --yes --json";
@@ -157,23 +157,6 @@ impl World {
         site.hl(&run.replacen("run", "plan --exit-code", 1)).ok();
         site.hl(run).changed(0);
         assert_eq!(self.writes(), [""; 0]);
-    }
-
-    /// Kills `hl` once its next write has taken effect, before it hears so. Gives the end of one that made none.
-    pub fn kill_at_write(&self, site: &Site, command: &str, skip: usize) -> Option<Ran> {
-        self.requests();
-        self.tell(json!({ "do": "fault", "effect": "hang-after", "method": "WRITE", "skip": skip }));
-        // Quiet, as nobody reads its output until it has ended.
-        let mut hl = site.command(&command.replace("--json", "-q")).spawn().unwrap();
-        let mut has_ended = false;
-        eventually("a write", || {
-            has_ended = hl.try_wait().unwrap().is_some();
-            has_ended || self.requests().iter().any(|it| it["fault"] == "hang-after")
-        });
-        hl.kill().unwrap();
-        let ran = site.ran(&hl.wait_with_output().unwrap());
-        self.tell(json!({ "do": "clear-faults" }));
-        has_ended.then_some(ran)
     }
 
     /// All that the playbooks could touch, without the names that differ from run to run. Tokens are left out.

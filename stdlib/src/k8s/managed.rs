@@ -76,7 +76,7 @@ impl Client {
     }
 }
 
-/// `live` with `fields` in place. A list has the items of `fields`, each over the one that it had of that name or place.
+/// `live` with `fields` in place. A list has the items of `fields`, each over its namesake or its place.
 pub fn overlay(live: &Value, fields: &Value) -> Value {
     match (live, fields) {
         (Value::Object(map), Value::Object(fields)) => {

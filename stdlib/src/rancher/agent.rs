@@ -138,7 +138,6 @@ impl Resource for Agent<'_> {
             return Err(refusal(&reply));
         }
         let mut manifests = k8s::read_manifests(reply.body.into())?;
-        manifests.iter().filter(|it| secret::is_secret(it)).for_each(|it| secret::mask(cx, it));
         // The Deployment comes last, as it is the sign that all is there.
         manifests.sort_by_key(|manifest| (manifest.kind().1 != "Namespace", manifest.kind().1 == "Deployment"));
         for manifest in manifests {

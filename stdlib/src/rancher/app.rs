@@ -168,11 +168,13 @@ impl App<'_> {
         let repository = format!("/v1/catalog.cattle.io.clusterrepos/{}", escape(&self.repository));
         self.check_offer(client, &repository).await?;
         let Release { namespace, name } = &self.release;
+        let chart =
+            json!({ "chartName": self.chart, "version": self.version, "releaseName": name, "values": self.values });
         let mut body = json!({
             "namespace": namespace,
             "wait": true,
             "timeout": format!("{}s", self.timeout.as_secs().max(1)),
-            "charts": [{ "chartName": self.chart, "version": self.version, "releaseName": name, "values": self.values }],
+            "charts": [chart],
         });
         if before.is_some() {
             body["install"] = true.into();

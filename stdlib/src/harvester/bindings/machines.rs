@@ -24,7 +24,7 @@ pub fn declare(library: &mut Library) {
     library
         .function("Harvester.vm(name, options)", vm)
         .doc("A VM: made if it is missing, started if it is off, and stopped for a moment if it has to change.")
-        .example(r#"let web = harvester::connect(#{}).vm("web", #{ image: "noble", network: "servers", memory: "4Gi" }).host;"#);
+        .example(r#"let web = harvester::connect(#{}).vm("web", #{ image: "noble", network: "servers" }).host;"#);
     library
         .object::<Machine>("A virtual machine on Harvester.")
         .field("name", "Its name, which is its host name too.", |vm| vm.host.name.clone())
@@ -92,7 +92,7 @@ struct Options {
     /// Until SSH answers and cloud-init is done, which is the default, or only until it has an address.
     #[serde(default)]
     wait: Wait,
-    /// Takes over the size and power of a VM that the stack did not make, and logs in with your own keys. It is never deleted.
+    /// Takes over the size and power of another's VM, and logs in with your own keys. It is never deleted.
     #[serde(default)]
     adopt: bool,
     /// Leaves it when the stack is destroyed.

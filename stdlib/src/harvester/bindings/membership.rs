@@ -27,11 +27,11 @@ pub fn declare(library: &mut Library) {
         );
     library
         .function("Harvester.dns_entry(host, address)", dns_entry)
-        .doc("Has Harvester's pods resolve a name, by an entry in its Corefile. Removal restores the file byte for byte.")
+        .doc("An entry in Harvester's Corefile, for its pods. Removal restores the file byte for byte.")
         .example(r#"harvester::connect(#{}).dns_entry("rancher.lan", "192.168.1.20");"#);
     library
         .function("Harvester.register(rancher, name, options?)", register)
-        .doc("Imports it into Rancher under this name, and waits until it is active. It needs Harvester's own kubeconfig.")
+        .doc("Imports it into Rancher, and waits until it is active. It needs Harvester's own kubeconfig.")
         .example(r#"harvester::connect(#{}).register(rancher::connect("rancher.lan", #{ token: "t" }), "oslo");"#);
     library.resource::<DnsRecord>();
     library.resource::<RegistrationRecord>();

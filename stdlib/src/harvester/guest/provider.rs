@@ -53,7 +53,9 @@ impl Account<'_> {
     /// Has Harvester make the account, its token and its bindings. It is safe to repeat.
     async fn kubeconfig(&self, cx: &Cx) -> Result<String> {
         let request = json!({
-            "clusterRoleName": "harvesterhci.io:cloudprovider", "namespace": self.namespace, "serviceAccountName": self.name,
+            "clusterRoleName": "harvesterhci.io:cloudprovider",
+            "namespace": self.namespace,
+            "serviceAccountName": self.name,
         });
         let ask = async || match self.harvester.api()?.client.post("/v1/harvester/kubeconfig", &request).await? {
             reply if !reply.succeeded() && reply.body.contains("timeout") => {

@@ -21,6 +21,7 @@ const ADDRESS: &str = "hl/address";
 const USER: &str = "hl/user";
 const CLOUD_INIT: &str = "hl/cloud-init";
 const GROUP: &str = "hl/spread";
+const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 const MACHINE: &str = "/spec/template/spec";
 
 pub struct StaticNetwork {
@@ -158,8 +159,7 @@ impl Spec {
             template["metadata"]["labels"][GROUP] = group.as_str().into();
             let term = json!({ "labelSelector": { "matchLabels": { GROUP: group } }, "topologyKey": "kubernetes.io/hostname" });
             let preferred = json!([{ "weight": 100, "podAffinityTerm": term }]);
-            template["spec"]["affinity"] =
-                json!({ "podAntiAffinity": { "preferredDuringSchedulingIgnoredDuringExecution": preferred } });
+            template["spec"]["affinity"] = json!({ "podAntiAffinity": { PREFERRED: preferred } });
         }
         let machine = &mut template["spec"];
         machine["hostname"] = self.name.as_str().into();

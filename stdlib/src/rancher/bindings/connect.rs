@@ -90,7 +90,6 @@ impl Home {
             };
             let first = client.get(&Known::SECRET.at(NAMESPACE, "bootstrap-secret").path()).await?;
             let first_password = secret::text(&first.unwrap_or_default(), "bootstrapPassword");
-            cx.mask(&first_password);
             let ingress = client.get(&INGRESS.at(NAMESPACE, "rancher").path()).await?.unwrap_or_default();
             let address = ingress.text("/status/loadBalancer/ingress/0/ip").to_owned();
             Ok(Some(Self { ca: setting::effective(&ca).to_owned(), first_password, address }))

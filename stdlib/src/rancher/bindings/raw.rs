@@ -2,7 +2,7 @@
 
 use hl_engine::{Cx, Data, Error, Handle, Library, Object, Result, yaml};
 use http::Method;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::k8s::json::Fields as _;
 use crate::k8s::secret;
@@ -12,24 +12,18 @@ use crate::rancher::{Client, Rancher};
 pub fn declare(library: &mut Library) {
     library
         .function("Rancher.get(path)", get)
-        .doc("Reads from `/v3`, `/v1` or `/k8s`. It gives `()` for a 404, and a collection with all its pages in `data`.")
+        .doc("Reads from `/v3`, `/v1` or `/k8s`. A 404 gives `()`, and a collection has all its pages in `data`.")
         .example(r#"let users = rancher::connect("rancher.lan", #{ token: "t" }).get("/v3/users").data;"#);
     library
-        .function("Rancher.post(path, body?)", async |cx: Cx, rancher: Handle<Rancher>, path: String, body: Option<Data>| {
-            write(&cx, &rancher, Method::POST, &path, Some(body.map_or_else(|| serde_json::json!({}), |it| it.0))).await
-        })
+        .function("Rancher.post(path, body?)", post)
         .doc("Creates something, or calls an `?action=`. It is an action: it is sent on every run, and in no plan.")
-        .example(r#"rancher::connect("rancher.lan", #{ token: "t" }).post("/v3/clusters/c-x7k2p?action=rotateCertificates");"#);
+        .example(r#"rancher::connect("rancher.lan", #{ token: "t" }).post("/v3/tokens", #{ description: "CI" });"#);
     library
-        .function("Rancher.put(path, body)", async |cx: Cx, rancher: Handle<Rancher>, path: String, body: Data| {
-            write(&cx, &rancher, Method::PUT, &path, Some(body.0)).await
-        })
+        .function("Rancher.put(path, body)", put)
         .doc("Changes something, as an action.")
-        .example(r#"rancher::connect("rancher.lan", #{ token: "t" }).put("/v3/clusters/c-x7k2p", #{ description: "Oslo" });"#);
+        .example(r#"rancher::connect("rancher.lan", #{ token: "t" }).put("/v3/users/u-x7k2p", #{ enabled: false });"#);
     library
-        .function("Rancher.delete(path)", async |cx: Cx, rancher: Handle<Rancher>, path: String| {
-            write(&cx, &rancher, Method::DELETE, &path, None).await
-        })
+        .function("Rancher.delete(path)", delete)
         .doc("Deletes something, as an action. A 404 is no failure.")
         .example(r#"rancher::connect("rancher.lan", #{ token: "t" }).delete("/v3/tokens/token-x7k2p");"#);
     library.object::<Answer>("What Rancher said to a `post`, `put` or `delete`.").late_field(
@@ -84,6 +78,18 @@ async fn get(cx: Cx, rancher: Handle<Rancher>, path: String) -> Result<Value> {
         Ok(found)
     };
     rancher.query(&cx, format!("get {path}"), read).await?.ok_or_else(|| Error::unknowable(path))
+}
+
+async fn post(cx: Cx, rancher: Handle<Rancher>, path: String, body: Option<Data>) -> Result<Answer> {
+    write(&cx, &rancher, Method::POST, &path, Some(body.map_or_else(|| json!({}), |body| body.0))).await
+}
+
+async fn put(cx: Cx, rancher: Handle<Rancher>, path: String, body: Data) -> Result<Answer> {
+    write(&cx, &rancher, Method::PUT, &path, Some(body.0)).await
+}
+
+async fn delete(cx: Cx, rancher: Handle<Rancher>, path: String) -> Result<Answer> {
+    write(&cx, &rancher, Method::DELETE, &path, None).await
 }
 
 async fn write(cx: &Cx, rancher: &Rancher, method: Method, path: &str, body: Option<Value>) -> Result<Answer> {
