@@ -33,7 +33,8 @@ fn two_environments_stand_side_by_side() {
         for (id, (name, node, template)) in (first_id..).zip(FLEET) {
             let (vm, guest) = (&summary["outputs"]["vms"][name], &state["guests"][id.to_string()]);
             assert_eq!((&vm["id"], &vm["node"]), (&json!(id), &json!(node)));
-            let clone = writes.iter().find(|write| write["params"]["newid"] == id.to_string()).unwrap();
+            let newid = id.to_string();
+            let clone = writes.iter().find(|write| write["params"]["newid"] == newid).unwrap();
             assert_eq!(clone["path"], format!("/nodes/{node}/qemu/{template}/clone"));
 
             // These two are read from the running machine.
