@@ -178,6 +178,9 @@ pub struct Destroy {
     /// Do not ask first
     #[arg(short, long)]
     pub yes: bool,
+    /// Also delete the key and passwords of what an earlier destroy kept
+    #[arg(long)]
+    pub delete_data: bool,
     #[command(flatten)]
     pub variables: Variables,
     #[command(flatten)]

@@ -39,8 +39,9 @@ pub fn check(common: &Common, console: &Arc<Console>, script: &Script) -> Result
 }
 
 pub fn destroy(common: &Common, console: &Arc<Console>, arguments: &Destroy) -> Result<Exit> {
-    let Destroy { playbook, yes, variables, .. } = arguments;
-    let mut settings = Settings { removals: removals(console, &Removing::default(), *yes), ..settings(common)? };
+    let Destroy { playbook, yes, delete_data, variables, .. } = arguments;
+    let removals = Removals { delete_data: *delete_data, ..removals(console, &Removing::default(), *yes) };
+    let mut settings = Settings { removals, ..settings(common)? };
     settings.stack = match (settings.stack, playbook) {
         (Some(name), _) => Some(name).filter(|name| settings.store.has(name)),
         (None, Some(playbook)) => choose::only(settings.store.stacks_of(playbook, &settings.bundle)?)?,

@@ -112,7 +112,15 @@ impl Run {
     /// The secret as given in the environment, else as the stack keeps it, else a new password if `generate`.
     pub fn secret(self: &Arc<Self>, name: &str, generate: bool) -> Result<String> {
         let kept = || Ok(self.stack()?.passwords().remove(name).or_else(|| self.settings.store.foreign_secret(name)));
-        let value = match (given_secret(name)?.map_or_else(kept, |value| Ok(Some(value)))?, &self.plan) {
+        let given = given_secret(name)?;
+        match &given {
+            Some(value) if generate => self.stack()?.note_given(name, value)?,
+            None if generate && self.stack()?.was_given(name) => {
+                return Err(missing_secret(name).context("an earlier run was given this password, so hl makes up none"));
+            }
+            _ => {}
+        }
+        let value = match (given.map_or_else(kept, |value| Ok(Some(value)))?, &self.plan) {
             (Some(value), _) => value,
             (None, _) if !generate => return Err(missing_secret(name)),
             (None, Some(plan)) => return Ok(plan.password(name)),

@@ -23,6 +23,7 @@ struct Thing {
     inside: Option<String>,
     needs: Option<String>,
     holds_data: bool,
+    keep: bool,
     /// The reply to the first attempt at making it is lost.
     lossy: bool,
     #[serde(skip)]
@@ -52,6 +53,7 @@ impl Resource for Thing {
             .inside(self.inside.iter().map(key))
             .needs(self.needs.iter().map(key))
             .holds_data(self.holds_data)
+            .keep(self.keep)
     }
 
     async fn observe(&self, _: &Cx, _: Option<&Folder>) -> Result<bool> {
@@ -218,4 +220,20 @@ fn what_is_inside_a_container_that_stays_is_removed_on_its_own() {
     std::fs::create_dir(world.path("machine/stranger")).unwrap();
     assert_eq!(world.destroy(), "-file");
     assert_eq!(Vec::from_iter(world.ledger().into_keys()), ["machine"]);
+}
+
+#[test]
+fn data_that_outlives_a_destroy_keeps_its_remembered_variables() {
+    let world = World::new();
+    let playbook = |default: &str, keep: bool| {
+        let name = format!(r#"param("disk", "{default}", "Its name", #{{ remember: true }})"#);
+        format!("thing(#{{ name: {name}, holds_data: true, keep: {keep} }});")
+    };
+    assert_eq!(world.run(&playbook("large", true)), "+large");
+    assert_eq!([world.destroy(), world.destroy()], ["", ""]);
+    assert_eq!(world.run(&playbook("small", true)), "");
+
+    world.destroy();
+    assert_eq!(world.command(None, Removals { delete_data: true, ..Removals::default() }).0, Ok(()));
+    assert_eq!(world.run(&playbook("small", false)), "+small");
 }

@@ -37,13 +37,22 @@ fn format_1_is_read() {
     assert_eq!(site.hl("destroy --yes").ok().stderr.matches("stays: another machine answers there now").count(), 3);
 }
 
-/// One entry of each kind that a cluster's playbook records.
 #[test]
-fn format_1_of_a_cluster_is_read() {
-    let (site, ledger) = (Site::new(), include_str!("../fixtures/format-1/cluster.jsonl"));
+fn format_1_of_every_kind_is_read() {
+    let site = Site::new();
     site.write(SECRETS, include_str!("../fixtures/format-1/secrets.json"));
-    site.write(LEDGER, ledger).hl("status -v").ok().says("vm haproxy (holds data)").says("release argocd/argocd");
-    site.write(LEDGER, &ledger.replace("host_key", "renamed")).hl("status").code(1).says("multipass.vm:haproxy");
+    let cluster = include_str!("../fixtures/format-1/cluster.jsonl");
+    site.write(LEDGER, cluster).hl("status -v").ok().says("vm haproxy (holds data)").says("release argocd/argocd");
+    site.write(LEDGER, &cluster.replace("host_key", "renamed")).hl("status").code(1).says("multipass.vm:haproxy");
+
+    let mut missing: Vec<&str> = hl_stdlib::library().kinds().collect();
+    let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1")).unwrap();
+    for file in files.map(|file| file.unwrap().path()).filter(|path| path.extension().unwrap() == "jsonl") {
+        let ledger = fs::read_to_string(file).unwrap();
+        site.write(LEDGER, &ledger).hl("status -v").ok();
+        missing.retain(|kind| !ledger.contains(&format!("\"{kind}:")));
+    }
+    assert_eq!(missing, [""; 0], "add an entry of each to a new file among the fixtures");
 }
 
 #[test]

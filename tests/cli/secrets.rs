@@ -166,3 +166,18 @@ fn a_rotated_password_reaches_the_next_run_and_the_old_one_is_not_shown() {
     site.hl("run site.rhai -v").ok().never_says(&old);
     assert_ne!(site.read("out"), old);
 }
+
+#[test]
+fn a_password_that_was_given_is_not_made_up_when_it_is_forgotten() {
+    let site = Site::with(r#"localhost().file("db", #{ content: password("db") });"#);
+    site.run(site.command("run site.rhai").env("HL_SECRET_DB", "chosen-by-me")).ok();
+    for command in ["plan site.rhai", "run site.rhai"] {
+        site.hl(command).code(2).says("an earlier run was given this password").says("HL_SECRET_DB");
+    }
+    assert_eq!(site.read("db"), "chosen-by-me");
+
+    site.write("new", "stored-instead");
+    site.run(site.command("secret set db").stdin(std::fs::File::open(site.path("new")).unwrap())).ok();
+    site.hl("run site.rhai").ok();
+    assert_eq!(site.read("db"), "stored-instead");
+}

@@ -66,3 +66,16 @@ fn a_stack_travels_encrypted() {
     there.hl("output p").ok().stdout(&here.hl("secret show p").stdout);
     there.hl("destroy --yes --json").changed(1);
 }
+
+#[test]
+fn the_passwords_of_what_was_kept_outlast_a_repeated_destroy() {
+    let site = Site::with(r#"localhost().file("db", #{ content: password("db"), keep: true });"#);
+    site.hl("run site.rhai").ok();
+    for _ in 0..2 {
+        site.hl("destroy --stack site --yes").ok().says("--delete-data").never_says("This deletes");
+        site.hl("secret show db --stack site").ok().stdout(&format!("{}\n", site.read("db")));
+    }
+    site.hl("destroy --stack site --delete-data").code(2).says("This deletes the stack's key and passwords");
+    site.hl("destroy --stack site --delete-data --yes").ok();
+    assert!(site.has("db") && !site.has("state/stacks/site"));
+}

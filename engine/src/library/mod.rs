@@ -70,6 +70,11 @@ impl Library {
         self.removers.insert(R::KIND, remover::of::<R>());
     }
 
+    /// The name of every kind of resource.
+    pub fn kinds(&self) -> impl Iterator<Item = &'static str> {
+        self.removers.keys().copied()
+    }
+
     /// Every function, in the order declared.
     pub fn functions(&self) -> &[Function] {
         &self.functions

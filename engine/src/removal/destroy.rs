@@ -1,17 +1,25 @@
 //! Removes all that a stack made, and then the stack.
 
 use super::sweep::sweep;
-use super::{Fate, Scope};
-use crate::state::Origin;
+use super::{Fate, Scope, Survey};
+use crate::state::{Entry, Origin};
 use crate::{Cx, Result};
 
 pub(crate) fn destroy(cx: &Cx) -> Result<()> {
     let stack = cx.run.stack()?;
     let entries = stack.entries();
+    let mut outlived = if cx.run.settings.removals.delete_data { Vec::new() } else { stack.outlived() };
+    outlived.retain(|key| entries.iter().all(|entry| entry.key() != key));
     let scope = Scope::of(&entries, false);
     let survey = cx.survey(entries, scope);
+    // What was kept still carries the stack's mark, and what was changed may still want its key or a password.
+    let keeps_secrets = |survey: &Survey| {
+        !outlived.is_empty()
+            || kept(survey).next().is_some()
+            || (stack.has_secrets() && survey.with_fates().any(|(_, fate)| !fate.goes()))
+    };
     let things = cx.things(survey.doomed());
-    if !things.is_empty() || stack.has_secrets() {
+    if !things.is_empty() || (stack.has_secrets() && !keeps_secrets(&survey)) {
         cx.ask(things)?;
     }
     let survey = cx.run.block_on(sweep(cx, survey, None))?;
@@ -26,12 +34,17 @@ pub(crate) fn destroy(cx: &Cx) -> Result<()> {
         cx.note(format!("the stack `{name}` stays too, until another destroy or `hl state forget` clears the rest"));
         return Ok(());
     }
-    // What was kept still carries the stack's mark, and what was changed may still want its key or a password.
-    let keep_secrets = survey.with_fates().any(|(entry, fate)| {
-        !fate.goes() && (stack.has_secrets() || (entry.origin == Origin::Made && entry.identity.is_kept()))
-    });
+    let keep_secrets = keeps_secrets(&survey);
     if keep_secrets && stack.has_secrets() {
-        cx.note(format!("the stack's key and passwords stay too, until `hl destroy --stack {name}`"));
+        cx.note(format!("the stack's key and passwords stay too, until `hl destroy --stack {name} --delete-data`"));
     }
+    outlived.extend(kept(&survey).map(|entry| entry.key().clone()));
+    stack.set_outlived(outlived, kept(&survey).any(|entry| entry.identity.holds_data))?;
     stack.delete(keep_secrets)
+}
+
+/// What the stack made, and leaves on request.
+fn kept(survey: &Survey) -> impl Iterator<Item = &Entry> {
+    let staying = survey.with_fates().filter(|(_, fate)| !fate.goes()).map(|(entry, _)| entry);
+    staying.filter(|entry| entry.origin == Origin::Made && entry.identity.is_kept())
 }

@@ -1,13 +1,13 @@
 //! The private file of the secrets that a stack keeps.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::private;
 use super::withheld::Withheld;
-use crate::{Context as _, Result, random, random_hex};
+use crate::{Context as _, Key, Result, random, random_hex};
 
 const FORMAT: u32 = 1;
 const PASSWORD_LENGTH: usize = 24;
@@ -25,6 +25,15 @@ pub(crate) struct Secrets {
     /// What the ledger refers to by a number, such as a secret in a path. A name would not do: its value may change.
     #[serde(default, skip_serializing_if = "Withheld::is_empty")]
     pub withheld: Withheld,
+    /// The passwords that a run was given, and that must therefore not be made up later.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub given: BTreeSet<String>,
+    /// What the stack made and a destroy left with `keep: true`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub outlived: Vec<Key>,
+    /// The remembered variables that its data was made with.
+    #[serde(default, skip_serializing_if = "serde_json::Map::is_empty")]
+    pub variables: serde_json::Map<String, serde_json::Value>,
 }
 
 impl Secrets {

@@ -158,7 +158,8 @@ impl Stack {
     }
 
     pub fn remembered(&self, name: &str) -> Option<Value> {
-        locked(&self.ledger).contents.variables.get(name).cloned()
+        let current = locked(&self.ledger).contents.variables.get(name).cloned();
+        current.or_else(|| locked(&self.secrets).variables.get(name).cloned())
     }
 
     pub fn remember(&self, values: &Map<String, Value>) -> Result<()> {
@@ -218,7 +219,40 @@ impl Stack {
     }
 
     pub fn set_password(&self, name: &str, value: String) -> Result<()> {
-        self.update_secrets(|secrets| drop(secrets.passwords.insert(name.to_owned(), value)))
+        self.update_secrets(|secrets| {
+            secrets.given.remove(name);
+            secrets.passwords.insert(name.to_owned(), value);
+        })
+    }
+
+    pub fn was_given(&self, name: &str) -> bool {
+        locked(&self.secrets).given.contains(name)
+    }
+
+    pub fn note_given(&self, name: &str, value: &str) -> Result<()> {
+        self.update_secrets(|secrets| match secrets.passwords.get(name) {
+            Some(stored) if stored == value => secrets.given.remove(name),
+            _ => secrets.given.insert(name.to_owned()),
+        })
+        .map(drop)
+    }
+
+    /// What an earlier destroy left.
+    pub fn outlived(&self) -> Vec<Key> {
+        locked(&self.secrets).outlived.clone()
+    }
+
+    /// Data keeps the remembered variables that it was made with, such as its size.
+    pub fn set_outlived(&self, keys: Vec<Key>, holds_data: bool) -> Result<()> {
+        let remembered = locked(&self.ledger).contents.variables.clone();
+        self.update_secrets(|secrets| {
+            if holds_data {
+                secrets.variables.extend(remembered);
+            } else if keys.is_empty() {
+                secrets.variables.clear();
+            }
+            secrets.outlived = keys;
+        })
     }
 
     pub fn private_key(&self, name: &str, make: impl FnOnce() -> Result<String>) -> Result<String> {
