@@ -38,6 +38,19 @@ fn a_path_that_is_declared_in_two_ways_draws_one_warning() {
 }
 
 #[test]
+fn check_sees_mistakes_in_options() {
+    for (call, message) in [
+        (r#"file("f", #{ content: "a", source: "site.rhai" })"#, "give `content` or `source`, not both"),
+        (r#"line("f", "a", #{ before: "b", after: "c" })"#, "give `before` or `after`, not both"),
+        (r#"user("ann", #{ shell: "bash" })"#, "`shell`: it must be an absolute path"),
+        (r#"user("ann", #{ group: "a b" })"#, "`group`: it must be a name or a number"),
+        (r#"user("ann", #{ password_hash: "hunter2" })"#, "`password_hash`: it must be a hash"),
+    ] {
+        Site::with(&format!("localhost().{call};")).hl("check site.rhai").code(2).says(message);
+    }
+}
+
+#[test]
 fn mistakes_are_refused_before_the_host_is_reached() {
     let Some(bench) = Bench::ssh() else { return };
     for (call, message) in [

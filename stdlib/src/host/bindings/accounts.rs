@@ -2,7 +2,7 @@
 
 use hl_engine::{Cx, Error, Handle, Library, Result, known};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
 
 use super::{Applied, KeepOptions, Word};
 use crate::host::Host;
@@ -41,16 +41,21 @@ struct UserOptions {
     /// It cannot be changed later.
     uid: Option<u32>,
     /// Its primary group, which must exist. For a new user, the default is one of its own name.
+    #[serde(deserialize_with = "name_or_number")]
     group: Option<Word>,
     /// More groups, which must exist. It stays in any others.
     groups: Vec<Name>,
     /// For a new user, the default is bash if the host has it, and nologin with `system`.
+    #[serde(deserialize_with = "absolute_path")]
     shell: Option<String>,
     /// It cannot be changed later. Default: /home/NAME, and none with `system`.
+    #[serde(deserialize_with = "absolute_path")]
     home: Option<String>,
     /// The full name.
+    #[serde(deserialize_with = "any_text")]
     comment: Option<String>,
     /// As in /etc/shadow, such as from `bcrypt`; "*" allows no password. A new user has none.
+    #[serde(deserialize_with = "hash")]
     password_hash: Option<String>,
     /// A new user is one for a service.
     system: bool,
@@ -70,39 +75,50 @@ struct GroupOptions {
 }
 
 /// Refuses what would not stay one field of an account's entry, or is not what `fits`. It never shows the value.
-fn field(name: &str, value: Option<String>, rule: &str, fits: fn(&str) -> bool) -> Result<Option<String>> {
+fn field<E: de::Error>(value: Option<&str>, rule: &str, fits: fn(&str) -> bool) -> Result<(), E> {
     match value {
         Some(text) if text.contains(|c: char| c == ':' || c.is_control()) => {
-            Err(Error::usage(format!("`{name}` cannot hold a colon or a line break")))
+            Err(E::custom("it cannot hold a colon or a line break"))
         }
-        Some(text) if known(&text) && !fits(&text) => Err(Error::usage(format!("`{name}` must be {rule}"))),
-        value => Ok(value),
+        Some(text) if known(text) && !fits(text) => Err(E::custom(format!("it must be {rule}"))),
+        _ => Ok(()),
     }
+}
+
+fn text_field<'de, D: Deserializer<'de>>(
+    input: D,
+    rule: &str,
+    fits: fn(&str) -> bool,
+) -> Result<Option<String>, D::Error> {
+    let text = Option::<String>::deserialize(input)?;
+    field(text.as_deref(), rule, fits).map(|()| text)
+}
+
+fn any_text<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    text_field(input, "text", |_| true)
+}
+
+fn absolute_path<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    text_field(input, "an absolute path", |it| it.starts_with('/'))
+}
+
+fn hash<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    let is_hash = |text: &str| text.starts_with(['!', '*']) || (text.starts_with('$') && text.matches('$').count() > 2);
+    text_field(input, "a hash, such as `bcrypt(password(\"ann\"))` gives", is_hash)
+}
+
+fn name_or_number<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Word>, D::Error> {
+    let word = Option::<Word>::deserialize(input)?;
+    let fits = |text: &str| text.parse::<Name>().is_ok() || text.parse::<u32>().is_ok();
+    field(word.as_ref().map(Word::text).as_deref(), "a name or a number", fits).map(|()| word)
 }
 
 async fn user(cx: Cx, Handle(host): Handle<Host>, name: Name, options: Option<UserOptions>) -> Result<Applied> {
     let UserOptions { uid, group, groups, shell, home, comment, password_hash, system, keep } =
         options.unwrap_or_default();
-    let is_hash = |text: &str| text.starts_with(['!', '*']) || (text.starts_with('$') && text.matches('$').count() > 2);
-    let user = User {
-        host: host.clone(),
-        name: name.clone(),
-        uid,
-        group: field("group", group.map(|it| it.text()), "a name or a number", |it| {
-            it.parse::<Name>().is_ok() || it.parse::<u32>().is_ok()
-        })?,
-        shell: field("shell", shell, "an absolute path", |it| it.starts_with('/'))?,
-        home: field("home", home, "an absolute path", |it| it.starts_with('/'))?,
-        comment: field("comment", comment, "text", |_| true)?,
-        password_hash: field(
-            "password_hash",
-            password_hash,
-            "a hash, such as `bcrypt(password(\"ann\"))` gives",
-            is_hash,
-        )?,
-        system,
-        keep,
-    };
+    let group = group.as_ref().map(Word::text);
+    let user =
+        User { host: host.clone(), name: name.clone(), uid, group, shell, home, comment, password_hash, system, keep };
     user.password_hash.iter().filter(|hash| hash.starts_with('$')).for_each(|hash| cx.mask(hash));
     let converged = cx.converge(&user).await?;
     let mut changed = converged.changed;

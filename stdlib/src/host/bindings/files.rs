@@ -6,7 +6,7 @@ use hl_engine::{Bytes, Cx, Error, Handle, Library, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Applied, Word};
+use super::{Applied, Exclusive, Rivals, Word};
 use crate::host::block::BlockRecord;
 use crate::host::dir::{Dir, DirRecord};
 use crate::host::file::FileRecord;
@@ -56,6 +56,12 @@ struct FileOptions {
     keep: bool,
 }
 
+impl Rivals for FileOptions {
+    fn clash(&self) -> Option<[&'static str; 2]> {
+        (self.content.is_some() && self.source.is_some()).then_some(["content", "source"])
+    }
+}
+
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct DirOptions {
@@ -100,11 +106,15 @@ pub(super) fn validator(command: Option<String>) -> Result<Option<String>> {
     }
 }
 
-async fn file(cx: Cx, Handle(host): Handle<Host>, path: String, options: Option<FileOptions>) -> Result<Applied> {
-    let FileOptions { content, source, mode, owner, group, validate, keep } = options.unwrap_or_default();
+async fn file(
+    cx: Cx,
+    Handle(host): Handle<Host>,
+    path: String,
+    options: Option<Exclusive<FileOptions>>,
+) -> Result<Applied> {
+    let FileOptions { content, source, mode, owner, group, validate, keep } = options.unwrap_or_default().0;
     let content = match (content, source) {
-        (Some(_), Some(_)) => return Err(Error::usage("give `content` or `source`, not both")),
-        (Some(content), None) => Some(Content::new(content.0)),
+        (Some(content), _) => Some(Content::new(content.0)),
         (None, source) => source.map(|source| Content::of_file(cx.path(source))).transpose()?,
     };
     let attributes = attributes(mode, owner, group)?;

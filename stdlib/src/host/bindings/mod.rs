@@ -9,12 +9,13 @@ mod paths;
 mod systemd;
 mod transfers;
 
+use std::borrow::Cow;
 use std::str::FromStr;
 
 pub(super) use commands::DEFAULT_TIMEOUT;
 use hl_engine::{Credential, Cx, Key, Library, Object, Resource, Result, parsed_from_text};
-use schemars::JsonSchema;
-use serde::Deserialize;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::{Deserialize, Deserializer, de};
 
 use super::settings::{Effect, Setting};
 use super::{Host, Reach, Route, Watch};
@@ -93,6 +94,36 @@ impl Object for Applied {
 struct KeepOptions {
     /// Leaves it when the stack is destroyed.
     keep: bool,
+}
+
+/// Options of which two exclude each other.
+trait Rivals {
+    /// Their names, if both are given.
+    fn clash(&self) -> Option<[&'static str; 2]>;
+}
+
+/// Refuses a clash while it is deserialised, which is where `hl check` sees it.
+#[derive(Default)]
+struct Exclusive<T>(T);
+
+impl<'de, T: Deserialize<'de> + Rivals> Deserialize<'de> for Exclusive<T> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let options = T::deserialize(input)?;
+        match options.clash() {
+            Some([one, other]) => Err(de::Error::custom(format!("give `{one}` or `{other}`, not both"))),
+            None => Ok(Self(options)),
+        }
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for Exclusive<T> {
+    fn schema_name() -> Cow<'static, str> {
+        T::schema_name()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        T::json_schema(generator)
+    }
 }
 
 /// A SHA-256 as `sha256sum` prints it.

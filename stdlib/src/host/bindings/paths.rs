@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::files::validator;
-use super::{Applied, KeepOptions};
+use super::{Applied, Exclusive, KeepOptions, Rivals};
 use crate::host::Host;
 use crate::host::absent::{AbsenceRecord, AbsentLines, AbsentPath};
 use crate::host::line::{Anchor, Line, LineRecord, Pattern};
@@ -53,6 +53,12 @@ struct LineOptions {
     keep: bool,
 }
 
+impl Rivals for LineOptions {
+    fn clash(&self) -> Option<[&'static str; 2]> {
+        (self.before.is_some() && self.after.is_some()).then_some(["before", "after"])
+    }
+}
+
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct AbsentOptions {
@@ -72,18 +78,17 @@ async fn line(
     Handle(host): Handle<Host>,
     path: String,
     text: String,
-    options: Option<LineOptions>,
+    options: Option<Exclusive<LineOptions>>,
 ) -> Result<Applied> {
-    let LineOptions { replaces, all, before, after, validate, keep } = options.unwrap_or_default();
+    let LineOptions { replaces, all, before, after, validate, keep } = options.unwrap_or_default().0;
     let text = text.trim_end_matches(['\n', '\r']).to_owned();
     if text.trim().is_empty() || text.contains(['\n', '\r']) {
         return Err(Error::usage("a line must be one line of text").hint("for several, use `block`"));
     }
     let anchor = match (before, after) {
         (None, None) => Anchor::End,
-        (Some(before), None) => Anchor::BeforeFirst(before),
+        (Some(before), _) => Anchor::BeforeFirst(before),
         (None, Some(after)) => Anchor::AfterLast(after),
-        (Some(_), Some(_)) => return Err(Error::usage("give `before` or `after`, not both")),
     };
     let line =
         Line { path: host.path(&cx, &path)?, host, text, replaces, all, anchor, validate: validator(validate)?, keep };
