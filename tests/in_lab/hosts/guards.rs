@@ -94,6 +94,25 @@ pub fn what_is_in_use_or_was_there_stays(machine: &Machine) {
     assert_eq!(machine.sh(left), "eve\nEve\n/opt/d/m");
 }
 
+pub fn a_mistyped_device_is_not_taken_for_what_is_mounted(machine: &Machine) {
+    machine.play(r#"host.mount("/media/t", #{ source: "LABEL=typo" });"#).hl("run").code(1).says("cannot mount");
+    machine.sh("mkdir /media/t && mount -t tmpfs by-hand /media/t");
+    machine.hl("run").code(1).says("by-hand is mounted at /media/t, not LABEL=typo");
+    assert_eq!(machine.sh("grep -c typo /etc/fstab; umount /media/t"), "0");
+    machine.destroy();
+}
+
+pub fn a_half_made_user_is_finished(machine: &Machine) {
+    // A file in the way stops the script between the account and its home.
+    machine.sh("touch /opt/homes");
+    machine.play(r#"host.user("half", #{ home: "/opt/homes/half" });"#).hl("run").code(1);
+    machine.sh("id half && rm /opt/homes");
+    machine.hl("run").ok();
+    assert_eq!(machine.sh("cd /opt/homes; ls -A; stat -c %U half half/.profile"), "half\nhalf\nhalf");
+    assert_eq!(machine.changes("run"), [""; 0]);
+    machine.destroy();
+}
+
 pub fn a_mount_changes_its_source_only_for_one_that_works(machine: &Machine) {
     machine.sh(
         "for name in one two; do mkdir /opt/$name && touch /opt/$name/$name; done; mkdir /media/m; touch /media/m/own",
@@ -106,6 +125,11 @@ pub fn a_mount_changes_its_source_only_for_one_that_works(machine: &Machine) {
     run("none").code(1).says("cannot mount /opt/none");
     assert_eq!(look(), "one\n/opt/one /media/m auto bind 0 0");
     run("two").ok();
+    assert_eq!(look(), "two\n/opt/two /media/m auto bind 0 0");
+    machine.sh("umount /media/m && mount -t tmpfs third /media/m");
+    run("one").code(1).says("third is mounted at /media/m");
+    machine.sh("umount /media/m && mount /media/m");
+    machine.play(r#"host.mount("/media/m", #{ source: "UUID=typo" });"#).hl("run").code(1).says("no such device");
     assert_eq!(look(), "two\n/opt/two /media/m auto bind 0 0");
     machine.destroy();
     assert_eq!(look(), "own");

@@ -30,6 +30,8 @@ fn host_resources_and_examples_work_on_a_real_machine() {
     guards::nothing_locks_hl_out(&machine);
     guards::what_is_in_use_or_was_there_stays(&machine);
     guards::a_mount_changes_its_source_only_for_one_that_works(&machine);
+    guards::a_mistyped_device_is_not_taken_for_what_is_mounted(&machine);
+    guards::a_half_made_user_is_finished(&machine);
     busybox::resources(&machine);
     examples::all(&machine);
     dnf::packages(&machine);

@@ -26,6 +26,7 @@ pub struct UserState {
     /// With the group that has the user's name.
     pub accounts: Accounts,
     has_own_group: bool,
+    is_unfinished: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -36,6 +37,9 @@ pub struct UserRecord {
     uid: Option<u32>,
     /// The group of its name was made with it, and goes with it.
     has_own_group: bool,
+    /// A run set out to make it, and was not seen to get as far as the home.
+    #[serde(default)]
+    is_unfinished: bool,
 }
 
 impl User {
@@ -43,7 +47,7 @@ impl User {
         Accounts::look(cx, &self.host.reach, &self.name.0, &self.name.0, &text(self.password_hash.as_ref())).await
     }
 
-    fn changes(&self, accounts: &Accounts) -> Result<Diff> {
+    fn changes(&self, accounts: &Accounts, is_unfinished: bool) -> Result<Diff> {
         let Some(found) = &accounts.user else { return Ok(Diff::Create) };
         let fixed = |field, found: String, declared: String| {
             if declared.is_empty() || declared == found {
@@ -73,6 +77,7 @@ impl User {
             Change::between("shell", &found.shell, shell),
             Change::between("comment", &found.comment, self.comment.as_ref()),
             password.map(|_| Change::named("password")),
+            is_unfinished.then(|| Change::named("finish making it")),
         ]))
     }
 }
@@ -88,11 +93,13 @@ impl Resource for User {
     async fn observe(&self, cx: &Cx, recorded: Option<&UserRecord>) -> Result<UserState> {
         let accounts = self.look(cx).await?;
         let makes_group = accounts.user.is_none() && accounts.group.is_none() && self.group.is_none();
-        Ok(UserState { accounts, has_own_group: makes_group || recorded.is_some_and(|record| record.has_own_group) })
+        let has_own_group = makes_group || recorded.is_some_and(|record| record.has_own_group);
+        let is_unfinished = accounts.user.is_none() || recorded.is_some_and(|record| record.is_unfinished);
+        Ok(UserState { accounts, has_own_group, is_unfinished })
     }
 
     fn diff(&self, state: &UserState) -> Result<Diff> {
-        self.changes(&state.accounts)
+        self.changes(&state.accounts, state.is_unfinished)
     }
 
     async fn apply(&self, cx: &Cx, state: UserState) -> Result<UserState> {
@@ -102,19 +109,24 @@ impl Resource for User {
         let [group, shell, comment, password, home] =
             [self.group.as_ref(), self.shell.as_ref(), comment, password, self.home.as_ref()].map(text);
         let (uid, system) = (text(self.uid), text(self.system.then_some("system")));
-        let verb = if found.is_some() { "change_user" } else { "add_user" };
+        let verb = match found {
+            None => "add_user",
+            Some(_) if state.is_unfinished => "finish_user",
+            Some(_) => "change_user",
+        };
         let call = [verb, &self.name.0, &group, &shell, &comment, &password, &home, &uid, &system];
         change(cx, &self.host.reach, &call, format!("cannot set up the user {}", self.name)).await?;
-        Ok(UserState { accounts: self.look(cx).await?, ..state })
+        Ok(UserState { accounts: self.look(cx).await?, is_unfinished: false, ..state })
     }
 
-    fn record(&self, UserState { accounts, has_own_group }: &UserState) -> UserRecord {
+    fn record(&self, UserState { accounts, has_own_group, is_unfinished }: &UserState) -> UserRecord {
         UserRecord {
             reach: self.host.reach.clone(),
             machine: accounts.machine.clone(),
             name: self.name.0.clone(),
             uid: accounts.user.as_ref().map(|user| user.uid),
             has_own_group: *has_own_group,
+            is_unfinished: *is_unfinished,
         }
     }
 
@@ -187,7 +199,7 @@ mod tests {
         ] {
             let found =
                 Accounts::parse(&format!("login={login}\nuser=ann:x:1000:50::/home/ann:/bin/sh\nprimary=staff"));
-            assert_eq!(user.changes(&found).map_err(|error| error.to_string()), expected.map_err(str::to_owned));
+            assert_eq!(user.changes(&found, false).map_err(|error| error.to_string()), expected.map_err(str::to_owned));
         }
     }
 }

@@ -40,6 +40,8 @@ pub struct MountState {
     fstab: Found,
     listed: Option<FstabEntry>,
     mounted: Mounted,
+    /// What is mounted is the other source that fstab names, and so may make way.
+    is_former: bool,
     /// The kernel's view.
     source: String,
     kind: String,
@@ -75,10 +77,18 @@ fn is_for(line: &str, point: &str) -> bool {
     FstabEntry::parse(line).is_some_and(|entry| entry.point == point)
 }
 
+/// The type for the script, which tells a bind mount by this.
+fn kind_of(entry: &FstabEntry) -> &str {
+    if entry.has("bind") || entry.has("rbind") { "bind" } else { &entry.kind }
+}
+
+fn status(entry: &FstabEntry) -> Job {
+    call(&["status", &entry.point, &entry.source, kind_of(entry)])
+}
+
 impl Mount {
-    /// For the script, which tells a bind mount by this.
     fn kind(&self) -> &str {
-        if self.entry.has("bind") || self.entry.has("rbind") { "bind" } else { &self.entry.kind }
+        kind_of(&self.entry)
     }
 
     /// The function of `mount.sh` that has to run, and why.
@@ -91,15 +101,15 @@ impl Mount {
         let lacks = |flag: &&str| entry.has(flag) && !state.options.split(',').any(|option| option == *flag);
         // No mount of hl's has shown that the line would work at the next boot.
         let is_untried = listed.is_none() && state.was_mounted;
-        let is_new_kind = is_untried || listed.is_some_and(|listed| listed.kind != entry.kind);
+        let is_new_kind = listed.is_none_or(|listed| listed.kind != entry.kind);
         let refusal = |found: &str, declared: &str| {
             Err(Error::new(format!("{found} is mounted at {}, not {declared}", entry.point))
                 .hint("hl does not unmount what fstab does not name; declare what is there, or unmount it first"))
         };
         Ok(match state.mounted {
             Mounted::Nothing => Some(("attach", Change::new("state", "not mounted", "mounted"))),
-            Mounted::Perhaps | Mounted::Other if is_new_source => Some(("replace", Change::named("mount anew"))),
-            Mounted::Perhaps if is_untried => return refusal(&state.source, &entry.source),
+            Mounted::Perhaps | Mounted::Other if state.is_former => Some(("replace", Change::named("mount anew"))),
+            Mounted::Perhaps if is_untried || is_new_source => return refusal(&state.source, &entry.source),
             Mounted::Other => return refusal(&state.source, &entry.source),
             _ if is_new_kind && !self.could_be(&state.kind) => return refusal(&state.kind, &entry.kind),
             _ if listed.is_some_and(|it| it.options != entry.options) => Some(("reset", Change::named("remount"))),
@@ -110,7 +120,11 @@ impl Mount {
 
     /// Whether the kernel may call the declared type so, as it calls nfs nfs4.
     fn could_be(&self, kind: &str) -> bool {
-        matches!(self.kind(), "auto" | "bind") || kind.starts_with(self.kind()) || kind.starts_with("fuse")
+        self.kind().split(',').any(|declared| match (declared, kind) {
+            ("auto" | "bind", _) | ("nfs", "nfs4") | ("ntfs", "ntfs3") => true,
+            (_, "fuseblk") => ["ntfs", "exfat", "fuse"].iter().any(|driver| declared.contains(driver)),
+            _ => declared == kind || kind.starts_with("fuse"),
+        })
     }
 }
 
@@ -129,6 +143,7 @@ impl MountState {
         Self {
             listed,
             mounted,
+            is_former: false,
             source: fields.get("source").to_owned(),
             kind: fields.get("type").to_owned(),
             options: fields.get("options").to_owned(),
@@ -148,9 +163,14 @@ impl Resource for Mount {
     }
 
     async fn observe(&self, cx: &Cx, recorded: Option<&MountRecord>) -> Result<MountState> {
-        let look = call(&["status", &self.entry.point, &self.entry.source, self.kind()]);
-        let (printed, fstab) = self.host.open(cx, &look, FSTAB).await?;
-        Ok(MountState::new(&self.entry.point, &printed, fstab, recorded))
+        let (printed, fstab) = self.host.open(cx, &status(&self.entry), FSTAB).await?;
+        let mut state = MountState::new(&self.entry.point, &printed, fstab, recorded);
+        let is_in_the_way = matches!(state.mounted, Mounted::Perhaps | Mounted::Other);
+        if let Some(former) = state.listed.as_ref().filter(|it| is_in_the_way && it.source != self.entry.source) {
+            let (printed, _) = self.host.open(cx, &status(former), FSTAB).await?;
+            state.is_former = Fields::of(&printed).get("mounted") == "same";
+        }
+        Ok(state)
     }
 
     fn diff(&self, state: &MountState) -> Result<Diff> {
@@ -236,7 +256,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn it_unmounts_only_what_fstab_had_there() {
+    fn it_accepts_only_the_declared_source_and_type() {
         let line = "nas:/a /m nfs ro";
         let mount = Mount { host: Host::example("a"), entry: FstabEntry::parse(line).unwrap(), keep: false };
         for (fstab, printed, expected) in [
@@ -244,7 +264,10 @@ mod tests {
             (line, "mounted=same\noptions=ro,relatime", Ok(None)),
             (line, "mounted=perhaps\noptions=rw", Ok(Some("adjust"))),
             ("nas:/a /m/ nfs noexec", "mounted=same\noptions=ro", Ok(Some("reset"))),
-            ("nas:/b /m nfs ro", "mounted=perhaps", Ok(Some("replace"))),
+            ("nas:/b /m nfs ro", "mounted=perhaps", Err(())),
+            ("nas:/b /m nfs ro", "mounted=other", Err(())),
+            ("", "mounted=same\ntype=nfsd", Err(())),
+            ("", "mounted=same\ntype=fuseblk", Err(())),
             ("nas:/b /m nfs ro", "mounted=same\noptions=ro", Ok(None)),
             ("", "mounted=same\ntype=nfs4\noptions=ro", Ok(Some("adjust"))),
             ("", "mounted=perhaps\ntype=nfs4", Err(())),

@@ -83,6 +83,17 @@ first_of() {
   echo "$program"
 }
 
+# make_home NAME SYSTEM: it is filled beside its place, so that a home that is there is whole.
+make_home() {
+  home=$(field passwd "$1" 6 | sed 's|/*$||')
+  if [ "$home" = /nonexistent ] || [ -e "${home:-/}" ]; then return; fi
+  draft=${home%/*}/.hl-home-$1
+  (umask 022 && mkdir -p "${home%/*}/") && rm -rf "$draft" && mkdir -m 750 "$draft" || exit
+  if [ -z "$2" ] && [ -d /etc/skel ]; then cp -RP /etc/skel/. "$draft" || exit; fi
+  chown -Rh "$(field passwd "$1" 3-4)" "$draft" && mv "$draft" "$home" || exit
+  ! command -v restorecon >/dev/null || restorecon -R "$home"
+}
+
 # add_user NAME GROUP SHELL COMMENT HASH HOME UID SYSTEM
 add_user() {
   name=$1 group=$2 shell=$3 home=$6 uid=$7
@@ -100,12 +111,7 @@ add_user() {
     [ -z "$(account passwd "$uid")" ] || uid=''
   fi
   new_user "$name" "$group" "$shell" "$4" "$home" "$uid" "$8" || exit
-  if [ "$home" != /nonexistent ] && [ ! -e "$home" ]; then
-    (umask 022 && mkdir -p "${home%/*}/") && mkdir -m 750 "$home" || exit
-    if [ -z "$8" ] && [ -d /etc/skel ]; then cp -RP /etc/skel/. "$home" || exit; fi
-    chown -Rh "$(field passwd "$name" 3-4)" "$home" || exit
-    ! command -v restorecon >/dev/null || restorecon -R "$home"
-  fi
+  make_home "$name" "$8"
   [ -z "$5" ] || set_password "$name" "$5"
 }
 
@@ -114,6 +120,12 @@ change_user() {
   require_group "$2"
   require_shell "$3"
   set_user "$1" "$2" "$3" "$4" && { [ -z "$5" ] || set_password "$1" "$5"; }
+}
+
+# finish_user, with the arguments of add_user: does what that had yet to do when it was cut short.
+finish_user() {
+  make_home "$1" "$8"
+  change_user "$@"
 }
 
 # remove_user NAME OWN_GROUP: prints why, if it stays.

@@ -3,6 +3,17 @@
 PATH=$PATH:/usr/sbin:/sbin
 point=$2 source=$3 type=$4 more=$5
 
+# Sets $device to what the source stands for. Fails if it names a device that is not there.
+resolve() {
+  device=$source
+  case $source in
+    UUID=* | LABEL=* | PARTUUID=* | PARTLABEL=*)
+      ! command -v findfs >/dev/null || device=$(findfs "$source" 2>/dev/null)
+      ;;
+    /dev/*) [ -e "$source" ] ;;
+  esac
+}
+
 # Sets $mounted to same, perhaps, other or nothing, and the three $now_ variables, from the topmost mount.
 compare() {
   mounted='' now_source='' now_type='' now_options=''
@@ -14,9 +25,10 @@ compare() {
     [ "$place" != "$real" ] || [ "$kind" = autofs ] || now_source=$device now_type=$kind now_options=$options
   done </proc/mounts
   [ -n "$now_source" ] || return 0
-  now_source=$(hl_unescape "$now_source") device=$source
-  case $source in UUID=* | LABEL=* | PARTUUID=* | PARTLABEL=*) device=$(findfs "$source" 2>/dev/null) ;; esac
+  now_source=$(hl_unescape "$now_source")
   mounted=other
+  # A container may be given a mount without its device.
+  resolve || [ "$source" = "$now_source" ] || return 0
   # shellcheck disable=SC3013 # every shell has -ef
   if [ "$type" = bind ]; then
     [ ! "$source" -ef "$point" ] || mounted=same
@@ -45,6 +57,7 @@ prepare() {
 attach() {
   # A killed run may have got there first.
   compare
+  [ "$mounted" != other ] || hl_fail "$now_source is mounted there"
   [ -z "$mounted" ] || return 0
   hidden=$(ls -A "$point" 2>/dev/null)
   if [ -e "$point" ]; then made=''; else made=$(status | sed -n 's/^absent=//p'); fi
@@ -61,6 +74,7 @@ attach() {
 
 # If the new one fails, the old one comes back from fstab.
 replace() {
+  resolve || hl_fail "there is no such device"
   umount "$point" || exit
   (attach) && return
   mount "$point" >&2
