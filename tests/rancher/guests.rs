@@ -78,3 +78,14 @@ fn what_could_not_work_is_refused_before_anything_is_made() {
     world.site().hl(BUILD).code(1).says("was made by a stack named `guest-cluster`");
     assert_eq!(world.writes(), [""; 0]);
 }
+
+#[test]
+fn a_strangers_service_account_is_not_handed_to_a_guest() {
+    let Some(world) = World::new() else { return };
+    world.register_by_hand(FIRST, "harvester");
+    let accounts = "/api/v1/namespaces/team-a/serviceaccounts";
+    world.send(FIRST, "POST", accounts, json!({ "metadata": { "name": "guest" } }));
+    world.site().hl(BUILD).code(1).says("the service account team-a/guest").says("adopt");
+    assert!(!world.writes().iter().any(|write| write.contains("/v1/harvester/kubeconfig")));
+    world.send(FIRST, "DELETE", &format!("{accounts}/guest"), json!({}));
+}

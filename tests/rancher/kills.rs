@@ -55,7 +55,7 @@ fn a_guest_goes_on_from_any_write() {
     survives_a_kill_at_each_write(&world, &world.site().env("HL_VAR_WORKERS", "0"), BUILD, "destroy --yes --json");
 }
 
-/// These take minutes, so they run only when asked for: `cargo test --workspace --test rancher -- --ignored`.
+/// These take minutes, so they run only with `tests/run --slow`.
 mod at_every_moment {
     use super::*;
 

@@ -53,7 +53,7 @@ impl Guest<'_> {
                 id
             }
         };
-        let account = Account { harvester, namespace, name, keep, mark: mark.clone() };
+        let account = Account { harvester, namespace, name, adopt: options.adopt, keep, mark: mark.clone() };
         changed |= cx.converge(&account).await?.changed;
         needs.push(account.key());
         for pool in &options.pools {

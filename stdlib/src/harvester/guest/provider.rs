@@ -21,6 +21,7 @@ pub struct Account<'a> {
     pub harvester: &'a Connection,
     pub namespace: &'a str,
     pub name: &'a str,
+    pub adopt: bool,
     pub keep: bool,
     pub mark: Mark,
 }
@@ -90,7 +91,12 @@ impl Resource for Account<'_> {
     }
 
     fn diff(&self, (_, live): &Self::State) -> Result<Diff> {
-        Ok(if live.is_some() { Diff::Same } else { Diff::Create })
+        match live {
+            None => Ok(Diff::Create),
+            Some(live) if self.adopt || mark::is_on(live, &self.mark) => Ok(Diff::Same),
+            // The guest would get its token, and with it whatever rights it has.
+            Some(live) => Err(self.mark.refusal(format!("the service account {}", self.id()), mark::of(live).as_ref())),
+        }
     }
 
     /// Harvester takes up an account that exists, so this one has its mark from the start.
