@@ -20,6 +20,7 @@ mod links;
 mod logins;
 mod machine;
 mod paths;
+mod removal;
 mod secrets;
 mod ssh_config;
 mod survivors;

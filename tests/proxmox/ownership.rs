@@ -100,3 +100,25 @@ fn data_goes_only_when_that_is_asked_for() {
     bench.site.hl("run site.rhai --prune --yes --delete-data").ok();
     assert!(bench.guest(101).is_null());
 }
+
+#[test]
+fn a_seed_that_a_strangers_clone_has_attached_stays() {
+    let Some(bench) = Bench::new("9") else { return };
+    bench.run(r#"pve.vm("web", usual + #{ id: 101 }); pve.vm("db", usual + #{ id: 102 });"#).ok();
+    let config = json!({ "ide2": bench.guest(101)["config"]["ide2"] });
+    bench.pve.control("guest", json!({ "vmid": 150, "name": "copy", "config": config }));
+    bench.site.hl(DESTROY).ok().says("stays, as the VM 150 on pve uses it");
+    assert!(bench.guest(101).is_null());
+    let world = bench.world();
+    assert!(world.contains("hl-web.iso") && !world.contains("hl-db.iso"), "{world}");
+}
+
+#[test]
+fn a_template_that_another_stack_left_half_built_is_that_stacks_to_finish() {
+    let Some(bench) = Bench::empty("9") else { return };
+    let description = r#"Managed by hl: {"stack":"prod","id":"1","name":"(template)","vmid":9000}"#;
+    bench.pve.control("guest", json!({ "vmid": 9000, "name": "half", "config": { "description": description } }));
+    let refusal = bench.run(&format!("pve.template(9000, #{{ {IMAGE}, keep: true }});")).code(1);
+    refusal.says("the stack `prod` has not finished building").says("run that stack again");
+    assert_eq!(bench.pve.writes(), [""; 0]);
+}

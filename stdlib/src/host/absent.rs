@@ -47,7 +47,7 @@ impl Resource for AbsentPath {
 
     async fn observe(&self, cx: &Cx, _: Option<&AbsenceRecord>) -> Result<Entry> {
         let entry = Entry::at(cx, &self.host.reach, &self.path).await?;
-        Claim::of("absent").stake(cx, &self.host, &entry.path());
+        Claim::absence().stake(cx, &self.host, &entry.parent.place.machine, &entry.path());
         Ok(entry)
     }
 

@@ -1,4 +1,4 @@
-//! Notices a path that one run declares in two ways, which would undo each other on every run.
+//! What a run has declared of each path: to warn of two declarations that undo each other, and for removal to spare.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -8,12 +8,47 @@ use hl_engine::{Cx, Key, locked};
 use super::{Attributes, Host};
 
 const KIND: &str = "kind";
+const CONTENT: &str = "content";
+const ABSENT: &str = "absent";
+const EDITED: &str = "edited";
+/// The reason for which removal leaves what is [`Wanted`].
+pub const DECLARED: &str = "the playbook now declares it in another way";
 
 /// What has been declared of each aspect of each path. `None` once that has been warned of.
 #[derive(Default)]
 struct Claims(Mutex<HashMap<Aspect, Option<String>>>);
 
 type Aspect = (Key, String, &'static str);
+
+/// The paths that this run has declared to exist, by machine, whatever name that was reached by.
+#[derive(Default)]
+struct Wants(Mutex<HashMap<(String, String), Wanted>>);
+
+/// What this run wants of a path, besides that it exists.
+#[derive(Clone, Default)]
+pub struct Wanted {
+    /// All of its content is declared.
+    pub whole: bool,
+    pub lines: Vec<String>,
+}
+
+impl Wanted {
+    pub fn at(cx: &Cx, machine: &str, path: &str) -> Option<Self> {
+        let wants = cx.shared::<Wants>();
+        let wants = locked(&wants.0);
+        wants.get(&(machine.to_owned(), path.to_owned())).cloned()
+    }
+
+    pub fn add_line(cx: &Cx, machine: &str, path: &str, line: &str) {
+        Self::amend(cx, machine, path, |wanted| wanted.lines.push(line.to_owned()));
+    }
+
+    fn amend(cx: &Cx, machine: &str, path: &str, change: impl FnOnce(&mut Self)) {
+        let wants = cx.shared::<Wants>();
+        let mut wants = locked(&wants.0);
+        change(wants.entry((machine.to_owned(), path.to_owned())).or_default());
+    }
+}
 
 /// What one declaration says of a path.
 pub struct Claim(Vec<(&'static str, String)>);
@@ -24,8 +59,17 @@ impl Claim {
         Self(vec![(KIND, kind.to_owned())])
     }
 
+    pub fn absence() -> Self {
+        Self::of(ABSENT)
+    }
+
+    /// Of a part of a file.
+    pub fn edit() -> Self {
+        Self::of("a file").content(Some(EDITED))
+    }
+
     pub fn content(self, content: Option<&str>) -> Self {
-        self.with("content", content)
+        self.with(CONTENT, content)
     }
 
     pub fn attributes(self, Attributes { mode, owner, group }: &Attributes) -> Self {
@@ -38,7 +82,11 @@ impl Claim {
     }
 
     /// Warns if it contradicts an earlier one. `path` has its links followed.
-    pub fn stake(self, cx: &Cx, host: &Host, path: &str) {
+    pub fn stake(self, cx: &Cx, host: &Host, machine: &str, path: &str) {
+        if !self.0.iter().any(|(aspect, value)| *aspect == KIND && value == ABSENT) {
+            let whole = self.0.iter().any(|(aspect, value)| *aspect == CONTENT && value != EDITED);
+            Wanted::amend(cx, machine, path, |wanted| wanted.whole |= whole);
+        }
         let claims = cx.shared::<Claims>();
         let mut claims = locked(&claims.0);
         for (aspect, value) in self.0 {

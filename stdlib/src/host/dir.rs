@@ -31,7 +31,12 @@ impl Resource for Dir {
 
     async fn observe(&self, cx: &Cx, recorded: Option<&DirRecord>) -> Result<Found> {
         let found = Found::at(cx, &self.host.reach, &self.path, "", 0).await?;
-        Claim::of("a directory").attributes(&self.attributes).stake(cx, &self.host, &found.place.path);
+        Claim::of("a directory").attributes(&self.attributes).stake(
+            cx,
+            &self.host,
+            &found.place.machine,
+            &found.place.path,
+        );
         Ok(found.recalling(recorded.map(|record| &record.place)))
     }
 

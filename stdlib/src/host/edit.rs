@@ -2,8 +2,9 @@
 
 use hl_engine::{Cx, Error, Gate, Removal, Result};
 
-use super::claims::Claim;
-use super::path::{ELSEWHERE, Found, Kind, Place};
+use super::claims::{Claim, DECLARED, Wanted};
+use super::lines::Lines;
+use super::path::{Found, Kind, Place};
 use super::{Attributes, Content, Host, Job, Reach};
 
 const LARGEST_FILE: usize = 32 << 20;
@@ -13,7 +14,7 @@ impl Host {
     pub(super) async fn open(&self, cx: &Cx, first: &Job, path: &str) -> Result<(String, Found)> {
         let (printed, found) = Found::after(cx, &self.reach, first, path, "", LARGEST_FILE).await?;
         found.require_editable()?;
-        Claim::of("a file").content(Some("edited")).stake(cx, self, &found.place.path);
+        Claim::edit().stake(cx, self, &found.place.machine, &found.place.path);
         Ok((printed, found))
     }
 }
@@ -62,16 +63,29 @@ impl Place {
         rest: impl FnOnce(&[u8]) -> Result<Result<Vec<u8>, &'static str>>,
     ) -> Result<Removal> {
         let found = self.look_when_idle(cx, reach, LARGEST_FILE).await?;
-        if found.place.machine != self.machine {
-            return Ok(Removal::Kept(ELSEWHERE.to_owned()));
+        if let Some(kept) = self.objection_to(&found) {
+            return Ok(kept);
+        }
+        let wanted = Wanted::at(cx, &self.machine, &self.path);
+        if wanted.as_ref().is_some_and(|wanted| wanted.whole) {
+            return Ok(Removal::Released(DECLARED.to_owned()));
         }
         if matches!(found.kind, Kind::Directory | Kind::Special) {
             return Ok(Removal::Gone);
         }
         found.require_editable()?;
+        let has = |content: &[u8], line: &str| Lines::of(content).texts().any(|text| text == line);
+        let loses_a_declared_line = |rest: &[u8]| {
+            wanted.iter().flat_map(|wanted| &wanted.lines).any(|line| has(found.bytes(), line) && !has(rest, line))
+        };
         match rest(found.bytes()).map_err(|error| error.context(&self.path))? {
             Err(reason) => Ok(Removal::Kept(reason.to_owned())),
-            Ok(rest) if rest.is_empty() && self.made.is_some() => self.remove(cx, reach, Kind::Regular).await,
+            Ok(rest) if loses_a_declared_line(&rest) => {
+                Ok(Removal::Kept("it holds a line that the playbook declares".to_owned()))
+            }
+            Ok(rest) if rest.is_empty() && self.made.is_some() && wanted.is_none() => {
+                self.remove(cx, reach, Kind::Regular).await
+            }
             Ok(rest) if rest == found.bytes() => Ok(Removal::Gone),
             Ok(rest) => found.rewrite(cx, reach, rest, None).await.map(|()| Removal::Gone),
         }

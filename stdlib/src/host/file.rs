@@ -51,7 +51,12 @@ impl File {
         let digest = self.content.as_ref().map(|content| content.digest.as_str());
         let (expected, limit) = digest.map_or(("", 0), |digest| (digest, LARGEST_DIFF));
         let (printed, found) = Found::after(cx, &self.host.reach, first, &self.path, expected, limit).await?;
-        Claim::of("a file").content(digest).attributes(&self.attributes).stake(cx, &self.host, &found.place.path);
+        Claim::of("a file").content(digest).attributes(&self.attributes).stake(
+            cx,
+            &self.host,
+            &found.place.machine,
+            &found.place.path,
+        );
         Ok((printed, found.recalling(recorded.map(|record| &record.place))))
     }
 

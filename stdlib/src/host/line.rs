@@ -6,6 +6,7 @@ use hl_engine::{Change, Cx, Diff, Error, Gate, Identity, Record, Removal, Resour
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use super::claims::Wanted;
 use super::lines::Lines;
 use super::path::{Found, Place};
 use super::{Host, Job, Reach, digest};
@@ -136,6 +137,7 @@ impl Resource for Line {
 
     async fn observe(&self, cx: &Cx, recorded: Option<&LineRecord>) -> Result<LineState> {
         let (_, found) = self.host.open(cx, &Job::shell(":"), &self.path).await?;
+        Wanted::add_line(cx, &found.place.machine, &found.place.path, &self.text);
         let found = found.recalling(recorded.map(|record| &record.place));
         let recorded = recorded.filter(|record| record.place.fingerprint() == found.place.fingerprint());
         let diff = self.compare(&found)?;
@@ -183,7 +185,14 @@ impl Record for LineRecord {
 
     async fn remove(&self, cx: &Cx) -> Result<Removal> {
         let is_ours = |line: &str| self.digests.contains(&short_digest(line));
-        self.place.take_out(cx, &self.reach, |content| Ok(Lines::of(content).without(is_ours))).await
+        let rest = |content: &[u8]| {
+            let lines = Lines::of(content);
+            Ok(match lines.find(is_ours).len() {
+                0 | 1 => Ok(lines.without(is_ours)),
+                _ => Err("the file has it more than once, and hl added only one"),
+            })
+        };
+        self.place.take_out_unless(cx, &self.reach, rest).await
     }
 }
 

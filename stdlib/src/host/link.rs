@@ -3,7 +3,7 @@
 use hl_engine::{Change, Cx, Diff, Error, Identity, Record, Removal, Resource, Result};
 use serde::{Deserialize, Serialize};
 
-use super::claims::Claim;
+use super::claims::{Claim, DECLARED, Wanted};
 use super::path::{DISPLACED, Found, Kind, Place};
 use super::{Host, Job, Reach};
 
@@ -81,7 +81,12 @@ impl Resource for Link {
 
     async fn observe(&self, cx: &Cx, recorded: Option<&LinkRecord>) -> Result<Entry> {
         let entry = Entry::at(cx, &self.host.reach, &self.path).await?;
-        Claim::of("a link").with("target", Some(&self.target)).stake(cx, &self.host, &entry.path());
+        Claim::of("a link").with("target", Some(&self.target)).stake(
+            cx,
+            &self.host,
+            &entry.parent.place.machine,
+            &entry.path(),
+        );
         let earlier = recorded.map(|record| &record.parent).filter(|it| it.path == entry.parent.place.path);
         Ok(Entry { parent: entry.parent.recalling(earlier), ..entry })
     }
@@ -127,6 +132,9 @@ impl Record for LinkRecord {
             return Ok(kept);
         }
         let path = join(&self.parent, &self.name);
+        if Wanted::at(cx, &self.parent.machine, &path).is_some() {
+            return Ok(Removal::Released(DECLARED.to_owned()));
+        }
         self.parent.look_when_idle(cx, &self.reach, 0).await?;
         match Entry::at(cx, &self.reach, &path).await?.occupant {
             Occupant::Nothing => {}

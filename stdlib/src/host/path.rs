@@ -6,6 +6,7 @@ use hl_engine::{Cx, Error, Removal, Result};
 use serde::{Deserialize, Serialize};
 
 use super::attributes::Status;
+use super::claims::{DECLARED, Wanted};
 use super::{Host, Job, Reach, Route, digest, quote};
 
 /// Long enough to take the digest of a disk image.
@@ -166,11 +167,24 @@ impl Place {
 
     /// Why nothing may be removed here, if this is no longer the place that was recorded.
     pub(super) async fn objection(&self, cx: &Cx, reach: &Reach) -> Result<Option<Removal>> {
-        let found = Found::at(cx, reach, &self.path, "", 0).await?;
+        Ok(self.objection_to(&Found::at(cx, reach, &self.path, "", 0).await?))
+    }
+
+    /// The same, given what is there now.
+    pub(super) fn objection_to(&self, found: &Found) -> Option<Removal> {
         // A link has come into the path, since the last run or before it.
         let displaced = found.kind != Kind::Absent && (found.place.path != self.path || self.displaced);
         let reason = if found.place.machine == self.machine { displaced.then_some(DISPLACED) } else { Some(ELSEWHERE) };
-        Ok(reason.map(|reason| Removal::Kept(reason.to_owned())))
+        reason.map(|reason| Removal::Kept(reason.to_owned()))
+    }
+
+    /// The topmost part of the path that may go with it: made for it, and below all that this run declares.
+    fn top_to_remove(&self, cx: &Cx) -> Option<&str> {
+        let made = self.made.as_deref()?;
+        let parents = self.path.rmatch_indices('/').map(|(end, _)| &self.path[..end]);
+        parents
+            .take_while(|parent| parent.len() >= made.len() && Wanted::at(cx, &self.machine, parent).is_none())
+            .last()
     }
 
     /// Removes a directory that was made only to hold something, unless it has come to hold more.
@@ -185,8 +199,11 @@ impl Place {
         if let Some(kept) = self.objection(cx, reach).await? {
             return Ok(kept);
         }
+        if Wanted::at(cx, &self.machine, &self.path).is_some() {
+            return Ok(Removal::Released(DECLARED.to_owned()));
+        }
         let (test, temporary) = if kind == Kind::Directory { ("-d", String::new()) } else { ("-f", self.temporary()) };
-        let arguments = [test, &self.path, &temporary, self.made.as_deref().unwrap_or_default()];
+        let arguments = [test, &self.path, &temporary, self.top_to_remove(cx).unwrap_or_default()];
         let job = Job::script(include_str!("scripts/remove.sh"), arguments).exclusive(&self.lock());
         Ok(reach.run(cx, &job).await?.or_fail(format!("cannot remove {}", self.path))?.removal())
     }

@@ -178,10 +178,15 @@ pub fn diff(found: Option<&Found>, mark: &Mark) -> Result<Diff> {
         None => Ok(Diff::Create),
         Some(found) if found.config.is_template() && found.place.kind == Kind::Vm => Ok(Diff::Same),
         Some(found) if is_ours(found, mark) => Ok(Diff::Update(vec![Change::new("state", "half built", "template")])),
-        Some(found) => {
-            Err(Error::new(format!("{}, named {}, is not a VM's template", found.place, found.config.name()))
-                .hint("choose another id for the template"))
-        }
+        Some(found) => Err(match found.stamp().filter(|stamp| stamp.name == ROLE) {
+            Some(stamp) => Error::new(format!(
+                "{} is a template that the stack `{}` has not finished building",
+                found.place, stamp.mark.stack
+            ))
+            .hint("run that stack again to finish it, then this one; if its state is lost, delete the VM"),
+            None => Error::new(format!("{}, named {}, is not a VM's template", found.place, found.config.name()))
+                .hint("choose another id for the template"),
+        }),
     }
 }
 

@@ -32,10 +32,12 @@ symlink() {
   ln -sfn -- "$2" "$root/$1"
 }
 
-# discard NAME: a directory only if it is empty, and nothing that is now reached through a link.
+# discard NAME [KIND]: a directory only if it is empty, and nothing of another kind or now reached through a link.
 discard() {
   parent=${1%/*}
   cd -P "$root/$parent" 2>/dev/null && [ "${PWD%/}" = "$root${parent#.}" ] || return 0
-  set -- "./${1##*/}"
-  if [ -L "$1" ] || [ -f "$1" ]; then rm -f "$1"; elif [ -d "$1" ]; then rmdir "$1" 2>/dev/null || :; fi
+  set -- "./${1##*/}" "${2-}"
+  if [ -L "$1" ]; then kind='link'; elif [ -f "$1" ]; then kind='file'; elif [ -d "$1" ]; then kind=directory; else return 0; fi
+  [ "${2:-$kind}" = "$kind" ] || return 0
+  if [ "$kind" = directory ]; then rmdir "$1" 2>/dev/null || :; else rm -f "$1"; fi
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use self::source::{Item, ROOT};
 use super::attributes::Status;
-use super::claims::Claim;
+use super::claims::{Claim, Wanted};
 use super::path::{Found, Kind, Place};
 use super::{Attributes, Host, Job, Reach};
 
@@ -37,11 +37,25 @@ enum Present {
     Special,
 }
 
+impl Present {
+    /// See [`Item::kind`].
+    fn kind(&self) -> &'static str {
+        match self {
+            Self::Directory(_) => "directory",
+            Self::File(..) => "file",
+            Self::Link(_) => "link",
+            Self::Special => "special",
+        }
+    }
+}
+
 pub struct UploadState {
     root: Found,
     present: BTreeMap<String, Present>,
-    /// What uploads have made, or this one will.
-    made: BTreeSet<String>,
+    /// What uploads have made, or this one will, with the kind of each.
+    made: BTreeMap<String, String>,
+    /// Those of them that `purge` removes.
+    stale: BTreeSet<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -49,6 +63,17 @@ pub struct UploadRecord {
     reach: Reach,
     root: Place,
     made: BTreeSet<String>,
+    /// What each was made as. Another kind of thing under its name is someone else's.
+    #[serde(default)]
+    kinds: BTreeMap<String, String>,
+}
+
+fn path_in(root: &Place, name: &str) -> String {
+    format!("{}{}", root.path, &name[ROOT.len()..])
+}
+
+fn is_declared(cx: &Cx, root: &Place, name: &str) -> bool {
+    Wanted::at(cx, &root.machine, &path_in(root, name)).is_some()
 }
 
 /// What has to be done about one name.
@@ -77,7 +102,7 @@ impl Upload {
         Ok(match (item, state.present.get(name)) {
             (_, None) => Some(Step::Add),
             (Item::Directory(_), Some(Present::Directory(status))) => {
-                (state.made.contains(name) && differs(status)).then_some(Step::SetAttributes)
+                (state.made.contains_key(name) && differs(status)).then_some(Step::SetAttributes)
             }
             (Item::File { digest, .. }, Some(Present::File(_, found))) if digest != found => Some(Step::Replace),
             (Item::File { .. }, Some(Present::File(status, _))) => differs(status).then_some(Step::SetAttributes),
@@ -95,13 +120,28 @@ impl Upload {
         })
     }
 
+    /// What earlier runs made that is still there, and what this one will make.
+    fn made(&self, recorded: Option<&UploadRecord>, present: &BTreeMap<String, Present>) -> BTreeMap<String, String> {
+        let mut made = BTreeMap::new();
+        for (name, found) in present {
+            let Some(record) = recorded.filter(|record| record.made.contains(name)) else { continue };
+            let kind = record.kinds.get(name).map(String::as_str).or_else(|| self.items.get(name).map(Item::kind));
+            if kind.is_none_or(|kind| kind == found.kind()) {
+                made.insert(name.clone(), found.kind().to_owned());
+            }
+        }
+        let missing = self.items.iter().filter(|(name, _)| !present.contains_key(*name));
+        made.extend(missing.map(|(name, item)| (name.clone(), item.kind().to_owned())));
+        made
+    }
+
     /// In an order in which they can be taken.
     fn steps<'a>(&'a self, state: &'a UploadState) -> Result<Vec<(&'a str, Step)>> {
         let mut steps = Vec::new();
         for (name, item) in &self.items {
             steps.extend(self.step(name, item, state)?.map(|step| (name.as_str(), step)));
         }
-        let stale = state.made.iter().rev().filter(|name| self.purge && !self.items.contains_key(*name));
+        let stale = state.stale.iter().rev();
         Ok(steps.into_iter().chain(stale.map(|name| (name.as_str(), Step::Discard))).collect())
     }
 }
@@ -147,16 +187,20 @@ impl Resource for Upload {
         let present = parse(names.into_iter(), &printed)
             .ok_or_else(|| Error::new(format!("cannot make out what is in {}", self.path)))?;
         for (name, item) in &self.items {
-            if let Item::File { digest, .. } = item {
-                let path = format!("{}{}", root.place.path, &name[ROOT.len()..]);
-                let claim = Claim::of("a file").content(Some(digest)).attributes(&self.attributes_of(item));
-                claim.stake(cx, &self.host, &path);
-            }
+            let claim = match item {
+                Item::File { digest, .. } => {
+                    Claim::of("a file").content(Some(digest)).attributes(&self.attributes_of(item))
+                }
+                Item::Directory(_) => Claim::of("a directory"),
+                Item::Link(target) => Claim::of("a link").with("target", Some(target)),
+            };
+            claim.stake(cx, &self.host, &root.place.machine, &path_in(&root.place, name));
         }
         let recorded = recorded.filter(|record| record.root.fingerprint() == root.place.fingerprint());
-        let still_there = recorded.iter().flat_map(|record| &record.made).filter(|name| present.contains_key(*name));
-        let made = still_there.chain(self.items.keys().filter(|name| !present.contains_key(*name))).cloned().collect();
-        Ok(UploadState { root: root.recalling(recorded.map(|record| &record.root)), present, made })
+        let made = self.made(recorded, &present);
+        // What the source has was claimed above.
+        let stale = made.keys().filter(|name| self.purge && !is_declared(cx, &root.place, name)).cloned().collect();
+        Ok(UploadState { root: root.recalling(recorded.map(|record| &record.root)), present, made, stale })
     }
 
     fn diff(&self, state: &UploadState) -> Result<Diff> {
@@ -180,12 +224,17 @@ impl Resource for Upload {
 
     async fn apply(&self, cx: &Cx, mut state: UploadState) -> Result<UploadState> {
         self.transfer(cx, &state).await?;
-        state.made.retain(|name| !self.purge || self.items.contains_key(name));
+        state.made.retain(|name, _| !state.stale.contains(name));
         Ok(state)
     }
 
     fn record(&self, state: &UploadState) -> UploadRecord {
-        UploadRecord { reach: self.host.reach.clone(), root: state.root.place.clone(), made: state.made.clone() }
+        UploadRecord {
+            reach: self.host.reach.clone(),
+            root: state.root.place.clone(),
+            made: state.made.keys().cloned().collect(),
+            kinds: state.made.clone(),
+        }
     }
 
     fn fingerprint(&self, state: &UploadState) -> Option<String> {
@@ -204,9 +253,16 @@ impl Record for UploadRecord {
         if let Some(kept) = self.root.objection(cx, &self.reach).await? {
             return Ok(kept);
         }
-        let names = self.made.iter().rev().filter(|name| *name != ROOT);
-        transfer::discard(cx, &self.reach, &self.root, names).await?;
-        if self.made.contains(ROOT) {
+        let inside = self.made.iter().rev().map(String::as_str).filter(|name| *name != ROOT);
+        let (declared, rest): (Vec<&str>, Vec<&str>) = inside.partition(|name| is_declared(cx, &self.root, name));
+        let names: Vec<(&str, &str)> =
+            rest.into_iter().map(|name| (name, self.kinds.get(name).map_or("", String::as_str))).collect();
+        transfer::discard(cx, &self.reach, &self.root, &names).await?;
+        if !declared.is_empty() {
+            Ok(Removal::Released(
+                "the rest is gone, but the playbook now declares a part of it in another way".to_owned(),
+            ))
+        } else if self.made.contains(ROOT) {
             self.root.remove(cx, &self.reach, Kind::Directory).await
         } else {
             Ok(Removal::Gone)

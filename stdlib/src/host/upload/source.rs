@@ -19,6 +19,17 @@ pub enum Item {
     Link(String),
 }
 
+impl Item {
+    /// As `upload.sh` and the ledger call it.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Directory(_) => "directory",
+            Self::File { .. } => "file",
+            Self::Link(_) => "link",
+        }
+    }
+}
+
 pub fn read(root: &Path) -> Result<BTreeMap<String, Item>> {
     let usage = |error: Error| error.with_kind(ErrorKind::Usage);
     let root = root.canonicalize().context(format!("cannot read {}", root.display())).map_err(usage)?;

@@ -66,7 +66,7 @@ impl Upload {
         let (steps, mut batch) = (self.steps(state)?, Batch::default());
         for (done, (name, step)) in steps.iter().enumerate() {
             let Some(item) = self.items.get(*name) else {
-                batch.call(&["discard", name]);
+                batch.call(&["discard", name, state.made.get(*name).map_or("", String::as_str)]);
                 continue;
             };
             let attributes = self.attributes_of(item);
@@ -102,15 +102,15 @@ impl Upload {
     }
 }
 
-/// `names` has what is in a directory before that directory.
-pub async fn discard(cx: &Cx, reach: &Reach, root: &Place, names: impl Iterator<Item = &String>) -> Result<()> {
+/// `names` has what is in a directory before that directory, each with its kind if that is known.
+pub async fn discard(cx: &Cx, reach: &Reach, root: &Place, names: &[(&str, &str)]) -> Result<()> {
     let mut batch = Batch::default();
-    for name in names {
+    for &(name, kind) in names {
         // What a large file's upload leaves if the host loses power.
         let mut file = root.clone();
-        file.path.clone_from(name);
+        name.clone_into(&mut file.path);
         batch.call(&["discard", &file.temporary()]);
-        batch.call(&["discard", name]);
+        batch.call(&["discard", name, kind]);
     }
     batch.send(cx, reach, root).await
 }

@@ -3,10 +3,11 @@
 use hl_engine::{Cx, Error, Record, Removal, Result};
 use serde_json::Value;
 
+use super::delivery::attached;
 use super::seed::Seed;
 use super::state::GuestRecord;
 use crate::proxmox::api::Api;
-use crate::proxmox::cluster::{Found, Kind};
+use crate::proxmox::cluster::{Found, Kind, Place};
 use crate::proxmox::mark::file_prefix;
 use crate::proxmox::storage;
 
@@ -62,12 +63,33 @@ impl GuestRecord {
             api.power(cx, &found.place, "stop", Value::Null).await?;
         }
         // These go first, as afterwards nothing might tell which node it was on.
-        self.remove_seeds(cx, api, Some(&*found.place.node).filter(|_| found.place.kind == Kind::Vm)).await?;
+        self.remove_seeds(cx, api, Some(&found.place)).await?;
         api.destroy(cx, &found.place).await
     }
 
-    async fn remove_seeds(&self, cx: &Cx, api: &Api, last_node: Option<&str>) -> Result<()> {
+    /// The ISO names of its seeds that other VMs have attached. A clone inherits one, and cannot start without it.
+    async fn seeds_in_use(&self, cx: &Cx, api: &Api, prefix: &str, own: Option<&Place>) -> Result<Vec<String>> {
+        let (online, mut files) = (api.online_nodes(cx).await?, Vec::new());
+        for place in api.guests(cx).await? {
+            if place.kind != Kind::Vm || own.is_some_and(|own| own.id == place.id) || !online.contains(&place.node) {
+                continue;
+            }
+            let Some(seed) = place.config(cx, api).await?.as_ref().and_then(attached) else { continue };
+            let file = format!("{seed}.iso");
+            if Seed::is_file_of(&file, prefix, &self.name) {
+                cx.warn(format!("the cloud-init seed {seed} stays, as {place} uses it"));
+                files.push(file);
+            }
+        }
+        Ok(files)
+    }
+
+    /// `own` is the guest, if it is still there.
+    async fn remove_seeds(&self, cx: &Cx, api: &Api, own: Option<&Place>) -> Result<()> {
         let (prefix, name) = (file_prefix(&cx.mark()?), &self.name);
+        let last_node = own.filter(|own| own.kind == Kind::Vm).map(|own| own.node.as_str());
+        let in_use = self.seeds_in_use(cx, api, &prefix, own).await?;
+        let is_unused = |file: &str| Seed::is_file_of(file, &prefix, name) && !in_use.iter().any(|used| used == file);
         for (node, is_online) in api.nodes(cx).await? {
             if !self.nodes.contains(&node) && last_node != Some(&node) {
                 continue;
@@ -77,10 +99,12 @@ impl GuestRecord {
                 continue;
             }
             api.wait_out(cx, &node, |task| matches!(&*task.kind, "imgcopy" | "imgdel")).await?;
-            storage::sweep(cx, api, &node, "iso", |file| Seed::is_file_of(file, &prefix, name)).await?;
+            storage::sweep(cx, api, &node, "iso", is_unused).await?;
         }
-        for snippets in &self.snippets {
-            snippets.remove(cx, &prefix, name).await?;
+        if in_use.is_empty() {
+            for snippets in &self.snippets {
+                snippets.remove(cx, &prefix, name).await?;
+            }
         }
         Ok(())
     }
