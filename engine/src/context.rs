@@ -26,6 +26,8 @@ pub struct Cx {
     pub(crate) doubt: Doubt,
     /// The title of the `ensure` that is putting something right.
     pub(crate) ensuring: Option<Arc<str>>,
+    /// A rollback or a replacement is under way.
+    pub(crate) taking_back: bool,
     /// What the task last said that it was doing.
     pub(crate) said: Arc<Mutex<String>>,
 }
@@ -33,7 +35,16 @@ pub struct Cx {
 impl Cx {
     pub(crate) fn new(run: Arc<Run>) -> Self {
         let doubt = run.plan.as_ref().map(|plan| plan.doubt.clone()).unwrap_or_default();
-        Self { run, task: None, source: None, uncertain: false, doubt, ensuring: None, said: Arc::default() }
+        Self {
+            run,
+            task: None,
+            source: None,
+            uncertain: false,
+            doubt,
+            ensuring: None,
+            taking_back: false,
+            said: Arc::default(),
+        }
     }
 
     /// Groups work under a title.
@@ -103,6 +114,11 @@ impl Cx {
     /// What things that this stack makes are marked with.
     pub fn mark(&self) -> Result<Mark> {
         Ok(self.run.stack()?.mark())
+    }
+
+    /// Whether a removal is to leave what this run has declared. A rollback or a replacement takes just that.
+    pub fn spares_what_is_declared(&self) -> bool {
+        !self.taking_back
     }
 
     /// The ledger's record under `key`.

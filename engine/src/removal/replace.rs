@@ -30,6 +30,7 @@ pub(crate) async fn replace_if_asked(cx: &Cx, key: &Key) -> Result<()> {
     // What may go can depend on what else has just gone.
     let _alone = cx.run.gates.enter(Gate::single("a replacement"), |_| {}).await?;
     if locked(&cx.run.census).to_replace.contains(key) && stack.entry(key).is_some() {
+        let cx = &Cx { taking_back: true, ..cx.clone() };
         check(&sweep(cx, survey(cx, stack.entries(), key)?, Some(key)).await?, key)?;
     }
     locked(&cx.run.census).to_replace.remove(key);

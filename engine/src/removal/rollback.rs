@@ -16,7 +16,7 @@ pub(crate) fn roll_back(cx: &Cx) -> Result<()> {
         let new = entries.iter().filter(|it| census.created.contains(it.key()) || census.newcomers.contains(it.key()));
         Scope::of(new, !cx.run.settings.removals.delete_data)
     };
-    let survey = cx.survey(entries, scope);
+    let (survey, cx) = (cx.survey(entries, scope), Cx { taking_back: true, ..cx.clone() });
     let survey = cx.run.block_on(cx.step("Roll back", async |cx| sweep(cx, survey, None).await))?;
     cx.say_what_stays(survey.with_fates().filter(|(entry, _)| entry.origin == Origin::Made));
     Ok(())

@@ -36,7 +36,7 @@ impl Wanted {
     pub fn at(cx: &Cx, machine: &str, path: &str) -> Option<Self> {
         let wants = cx.shared::<Wants>();
         let wants = locked(&wants.0);
-        wants.get(&(machine.to_owned(), path.to_owned())).cloned()
+        wants.get(&(machine.to_owned(), path.to_owned())).filter(|_| cx.spares_what_is_declared()).cloned()
     }
 
     pub fn add_line(cx: &Cx, machine: &str, path: &str, line: &str) {
