@@ -52,7 +52,7 @@ private fn check(host) {
 private fn install(host) {
     host.dir(global::ETC);
     host.file("/etc/postgresql-common/createcluster.d/postgres-ha.conf", #{ content: "create_main_cluster = false\n" });
-    let packages = ["etcd-client", "etcd-server", "openssl", "patroni", "postgresql", "python3-etcd"];
+    let packages = ["curl", "etcd-client", "etcd-server", "openssl", "patroni", "postgresql", "python3-etcd"];
     host.packages(packages, #{ recommends: false });
     // The package starts an etcd of its own, with no peers.
     host.service("etcd", #{ running: false });
@@ -94,6 +94,7 @@ private fn start(host, hosts, settings) {
     let certificate = `${global::ETC}/tls/member.crt`;
     put.call("health", "patroni/health.sh", "0755");
     put.call("start-etcd", "patroni/start-etcd.sh", "0755");
+    put.call("start-patroni", "patroni/start-patroni.sh", "0755");
 
     host.service("postgres-ha-etcd", #{ watch: [
         certificate,
