@@ -32,13 +32,18 @@ fn a_password_signs_in_again_when_its_ticket_expires() {
     for profile in PROFILES {
         let Some(mut bench) = Bench::new(profile) else { return };
         bench.connection = r#"token_id: "", token_secret: "", user: "hl@pve", password: "lab-password""#.to_owned();
+        // On the tests' usual clock a ticket runs out by itself, in under a second.
+        bench.pve.control("set", json!({ "time_scale": 0.01 }));
         bench.pve.control("fault", json!({ "name": "task-hangs", "type": "qmclone" }));
         let run = bench.play(r#"pve.vm("web", usual);"#).command(RUN).spawn().unwrap();
         eventually("the clone", || !bench.guest(100).is_null());
         bench.pve.control("expire-tickets", json!({}));
         bench.pve.control("clear", json!({}));
         bench.site.ran(&run.wait_with_output().unwrap()).changed(1).never_says("lab-password");
-        assert_eq!(bench.pve.requests().iter().filter(|request| request["path"] == "/access/ticket").count(), 2);
+        let requests = bench.pve.requests();
+        let refusals = requests.iter().filter(|request| request["status"] == 401).count();
+        assert!(refusals > 0);
+        assert_eq!(requests.iter().filter(|request| request["path"] == "/access/ticket").count(), refusals + 1);
         assert!(!bench.site.tree("state").contains("lab-password"));
     }
 }
