@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from http.client import IncompleteRead
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl, unquote
 
@@ -117,7 +118,9 @@ class Server:
 
     def serve(self, connection: socket.socket, peer: tuple[str, int]) -> None:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        with suppress(OSError, Hangup), self.tls.wrap_socket(connection, True) as secured:
+        # A watch ends with an incomplete read when its API server stops.
+        endings = (OSError, Hangup, IncompleteRead)
+        with suppress(*endings), self.tls.wrap_socket(connection, True) as secured:
             Handler(secured, peer, self)
 
 
